@@ -1,0 +1,1 @@
+"""Hydra groups and presets; installed as `lit_qd.configs`."""

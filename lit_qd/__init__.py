@@ -1,0 +1,21 @@
+"""Train many different good policies."""
+
+from importlib import import_module
+from typing import Any
+
+# Exported lazily, so that a config is checked before torch and Lightning are imported.
+_EXPORTS = {
+    "Config": "lit_qd.settings.config",
+    "InputError": "lit_qd.errors",
+    "Task": "lit_qd.tasks.base",
+    "build": "lit_qd.algorithms",
+    "configure": "lit_qd.cli.compose",
+    "load": "lit_qd.runs.policies",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'lit_qd' has no attribute {name!r}")
+    return getattr(import_module(_EXPORTS[name]), name)

@@ -1,0 +1,59 @@
+"""Two ways to cut the cost of many small tensor operations: fusing them, and replaying them on a GPU."""
+
+import os
+import shutil
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_flatten, tree_map_only
+
+from lit_qd import distributed
+
+Result = TypeVar("Result")
+EAGER_CALLS = 2
+
+
+def fused(function: Callable[..., Result]) -> Callable[..., Result]:
+    """`function` through torch.compile, or as it is on a machine with no C++ compiler."""
+    if shutil.which(os.environ.get("CXX", "g++")) is None:
+        return function
+    return torch.compile(function, dynamic=False)
+
+
+class Graphed(Generic[Result]):
+    """Replays a function from a CUDA graph when its arguments are on a GPU; elsewhere it just calls it.
+
+    There is one graph for each set of argument shapes and non-tensor values. The function must not sync with
+    the host, and any other tensor that it reads must only ever change in place.
+    """
+
+    def __init__(self, function: Callable[..., Result], collective: bool = False) -> None:
+        self.function = function
+        self.collective = collective
+        self._calls: dict[tuple[Any, ...], int] = {}
+        self._graphs: dict[tuple[Any, ...], tuple[torch.cuda.CUDAGraph, list[Tensor], Result]] = {}
+
+    def __call__(self, *arguments: Any) -> Result:
+        if not arguments[0].is_cuda or (self.collective and distributed.world_size() > 1):
+            return self.function(*arguments)
+        leaves = tree_flatten(arguments)[0]
+        key = tuple(leaf.shape if isinstance(leaf, Tensor) else leaf for leaf in leaves)
+        if key not in self._graphs:
+            # The first calls do real work while they warm up libraries, so no update is ever applied twice.
+            self._calls[key] = self._calls.get(key, 0) + 1
+            if self._calls[key] <= EAGER_CALLS:
+                return self.function(*arguments)
+            self._graphs[key] = self._capture(arguments)
+        graph, inputs, result = self._graphs[key]
+        torch._foreach_copy_(inputs, [leaf for leaf in leaves if isinstance(leaf, Tensor)])
+        graph.replay()
+        return tree_map_only(Tensor, Tensor.clone, result)
+
+    def _capture(self, arguments: tuple[Any, ...]) -> tuple[torch.cuda.CUDAGraph, list[Tensor], Result]:
+        static = tree_map_only(Tensor, lambda leaf: leaf.clone(memory_format=torch.contiguous_format), arguments)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+            result = self.function(*static)
+        return graph, [leaf for leaf in tree_flatten(static)[0] if isinstance(leaf, Tensor)], result

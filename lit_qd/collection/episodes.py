@@ -1,0 +1,72 @@
+"""Whole episodes, and the scores read off them."""
+
+import torch
+from tensordict import TensorClass
+from torch import Tensor
+
+from lit_qd.tasks.base import Task
+
+PATH_POINTS = 51
+
+
+class Episodes(TensorClass):
+    """A batch `[policies, episodes]`. After an episode's end its state repeats, and action and reward are 0."""
+
+    state: Tensor  # [policies, episodes, time + 1, state_size]
+    action: Tensor  # [policies, episodes, time, action_size], as the task took it
+    reward: Tensor  # [policies, episodes, time]
+    alive: Tensor  # [policies, episodes, time]: up to and including the last step
+    length: Tensor  # [policies, episodes]
+    terminated: Tensor  # [policies, episodes]: a true ending, not a time limit
+    fitness: Tensor  # [policies, episodes]: the undiscounted return; NaN if the simulation failed
+    descriptor: Tensor  # [policies, episodes, descriptor_size]
+
+
+def summarise(task: Task, state: Tensor, action: Tensor) -> dict[str, Tensor]:
+    """The fields of `Episodes`, from raw states and actions that may run on past each episode's end."""
+    time = torch.arange(action.shape[2] + 1, device=state.device)
+    failed = ~state[:, :, 1:].sum(-1).isfinite()
+    ended = task.ended(state[:, :, 1:]) | failed
+    ended[:, :, -1] = True
+    length = ended.byte().argmax(-1) + 1
+    alive = time[:-1] < length.unsqueeze(-1)
+
+    state = at_steps(state, torch.minimum(time, length.unsqueeze(-1)))
+    action = torch.where(alive.unsqueeze(-1), action, 0.0)
+    reward = torch.where(alive, task.reward(state[:, :, :-1], action, state[:, :, 1:]), 0.0)
+    last = state[:, :, -1]
+    if task.descriptor_reduce == "final":
+        descriptor = task.describe(last)
+    else:
+        descriptor = (task.describe(state[:, :, 1:]) * alive.unsqueeze(-1)).sum(2) / length.unsqueeze(-1)
+    sound = (last.sum(-1) + action.sum((2, 3))).isfinite()
+    return {
+        "state": state,
+        "action": action,
+        "reward": delayed(reward, length, task.reward_delay),
+        "alive": alive,
+        "length": length,
+        "terminated": task.terminated(last),
+        "fitness": torch.where(sound, reward.sum(-1), torch.nan),
+        "descriptor": descriptor,
+    }
+
+
+def at_steps(sequence: Tensor, steps: Tensor) -> Tensor:
+    """`[..., time, size]`, `[..., picks]` -> `[..., picks, size]`."""
+    return sequence.gather(-2, steps.unsqueeze(-1).expand(*steps.shape, sequence.shape[-1]))
+
+
+def delayed(reward: Tensor, length: Tensor, delay: int) -> Tensor:
+    """Moves each reward `[..., time]` to the next multiple of `delay` steps, or to its episode's last step."""
+    if delay == 1:
+        return reward
+    time = torch.arange(reward.shape[-1], device=reward.device)
+    payday = torch.minimum((time // delay + 1) * delay, length.unsqueeze(-1)) - 1
+    return torch.zeros_like(reward).scatter_add_(-1, payday, reward)
+
+
+def paths(task: Task, episodes: Episodes) -> Tensor:
+    """Positions at evenly spaced steps of each policy's first episode: `[policies, PATH_POINTS, 2]`."""
+    share = torch.linspace(0, 1, PATH_POINTS, device=episodes.state.device)
+    return task.position(at_steps(episodes.state[:, 0], (share * episodes.length[:, :1]).round().long()))

@@ -1,0 +1,69 @@
+"""The one loop that plays episodes, real or imagined."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from lit_qd.accelerate import Graphed, fused
+from lit_qd.collection.episodes import Episodes, summarise
+from lit_qd.networks.actor import Actor
+from lit_qd.networks.stacked import Layers
+from lit_qd.tasks.base import Task
+
+Step = Callable[[Tensor, Tensor], Tensor]
+"""State `[count, state_size]` and action `[count, action_size]` -> the next state."""
+
+CHECK_EVERY = 10
+
+
+class Rollout:
+    """Plays whole episodes of many policies at once, through `step`: the task's own unless one is given."""
+
+    def __init__(self, task: Task, actor: Actor, step: Step | None = None, fuse: bool = False) -> None:
+        self.task = task
+        self.actor = actor
+        self.step = step or task.transition
+        self.tensorised = task.tensorised or step is not None
+        self._advance = fused(self._one_step) if fuse and self.tensorised else self._one_step
+        self._graphed_play = Graphed(self._play)
+
+    @torch.no_grad()
+    def __call__(
+        self, weights: Tensor, episodes: int = 1, noise: Tensor | None = None, start: Tensor | None = None
+    ) -> Episodes:
+        """`weights`: `[policies, parameters]`. `noise`: `[time, policies, episodes, actions]`.
+
+        `start`, `[policies * episodes, state_size]`, replaces the task's reset.
+        """
+        device, policies = weights.device, len(weights)
+        state = self.task.reset(policies * episodes) if start is None else start
+        if not self.tensorised:
+            # Acting beside the simulator saves two transfers a step.
+            weights, noise = weights.cpu(), None if noise is None else noise.cpu()
+        with torch.autocast(device.type, enabled=False):
+            fields = self._graphed_play(weights.detach(), state.unflatten(0, (policies, episodes)), noise)
+        return Episodes(**{key: value.to(device) for key, value in fields.items()}, batch_size=[policies, episodes])
+
+    def _play(self, weights: Tensor, state: Tensor, noise: Tensor | None) -> dict[str, Tensor]:
+        layers = [(weight.contiguous(), bias.contiguous()) for weight, bias in self.actor.mlp.layers(weights)]
+        states, actions = [state], []
+        over = torch.zeros(state.shape[:2], dtype=torch.bool, device=state.device)
+        for time in range(self.task.episode_length):
+            action, state = self._advance(layers, state, None if noise is None else noise[time])
+            states.append(state)
+            actions.append(action)
+            # Endings are masked afterwards. Looking for them now only saves work, and a GPU would have to wait.
+            if state.is_cpu and len(actions) % CHECK_EVERY == 0:
+                over |= self.task.ended(torch.stack(states[-CHECK_EVERY:])).any(0)
+                if over.all():
+                    break
+        return summarise(self.task, _along_time(states), _along_time(actions))
+
+    def _one_step(self, layers: Layers, state: Tensor, noise: Tensor | None) -> tuple[Tensor, Tensor]:
+        action = self.actor.head(self.actor.mlp.forward(layers, self.task.observe(state)), noise)
+        return action, self.step(state.flatten(0, 1), action.flatten(0, 1)).view(state.shape)
+
+
+def _along_time(steps: list[Tensor]) -> Tensor:
+    return torch.stack(steps).permute(1, 2, 0, 3)

@@ -1,0 +1,1 @@
+"""The stacked MLP, its optimiser, and policies on it."""

@@ -1,0 +1,115 @@
+"""What a task is: a few tensor functions of a flat state."""
+
+from typing import ClassVar, Literal
+
+from torch import Tensor, nn
+
+from lit_qd.networks.spaces import ActionSpace, ObservationPart
+from lit_qd.settings.tasks import Segment, TaskSettings
+
+
+class Task(nn.Module):
+    """An environment as functions of a state `[..., state_size]`, float32.
+
+    The state holds all that observation, reward, ending and descriptor read. Only `reset` and `transition`
+    may touch a simulator. The other functions serve real and imagined episodes alike, so they take any
+    leading axes and work on the state's device, without a host sync.
+    """
+
+    tensorised: ClassVar[bool] = True
+    """`reset` and `transition` are plain tensor functions too, so they can be compiled and run on a GPU.
+    Otherwise the task keeps simulators of its own, and these two take and give CPU tensors."""
+
+    state_size: int
+    readouts: int = 0
+    """How many trailing state columns only report on the step just taken (a contact, a reward).
+    A surrogate predicts them outright and does not take them as input."""
+    observations: tuple[ObservationPart, ...]
+    actions: ActionSpace
+    noisy: bool = False
+    """Whether one policy's episodes differ from each other."""
+    descriptor_bounds: tuple[tuple[float, float], ...] | None = None
+    descriptor_reduce: Literal["final", "mean"] = "final"
+    has_goal: bool = False
+    """Whether `at_goal` and `routes` are defined."""
+
+    def __init__(self, settings: TaskSettings, episode_length: int | None = None) -> None:
+        super().__init__()
+        length = settings.episode_length or episode_length
+        assert length is not None, "a task needs a step limit"
+        self.episode_length = length
+        self.reward_delay = settings.reward_delay
+
+    @property
+    def observation_size(self) -> int:
+        return sum(part.size for part in self.observations)
+
+    def reset(self, count: int, where: Tensor | None = None) -> Tensor:
+        """Start states `[count, state_size]`, drawn from torch's global random stream alone.
+
+        With `where`, `[count]` booleans, a task with simulators restarts only those; the other rows of
+        the result are not read.
+        """
+        raise NotImplementedError
+
+    def transition(self, state: Tensor, action: Tensor) -> Tensor:
+        """`[count, state_size]`, `[count, actions.size]` -> the next state, as a fresh tensor.
+
+        Rows whose episode has ended may hold anything, so a simulator skips them. A failed simulation gives NaN.
+        """
+        raise NotImplementedError
+
+    def observe(self, state: Tensor) -> Tensor:
+        """`[..., state_size]` -> `[..., observation_size]`."""
+        return state[..., : self.observation_size]
+
+    def reward(self, state: Tensor, action: Tensor, next_state: Tensor) -> Tensor:
+        """`[...]`."""
+        raise NotImplementedError
+
+    def terminated(self, next_state: Tensor) -> Tensor:
+        """`[...]` booleans: a true ending, after which no value follows."""
+        return next_state.new_zeros(next_state.shape[:-1]).bool()
+
+    def ended(self, next_state: Tensor) -> Tensor:
+        """`[...]` booleans: a true ending, or a cut-off that comes before `episode_length`."""
+        return self.terminated(next_state)
+
+    def describe(self, state: Tensor) -> Tensor:
+        """`[..., descriptor_size]`: an episode's descriptor is the last or the mean of these."""
+        return state[..., :0]
+
+    def position(self, state: Tensor) -> Tensor:
+        """`[..., 2]`: where a picture draws this state."""
+        return state[..., :2]
+
+    def constrain(self, state: Tensor) -> Tensor:
+        """The nearest possible state to one that a surrogate predicted."""
+        return state
+
+    def at_goal(self, state: Tensor) -> Tensor:
+        """`[...]` booleans."""
+        raise NotImplementedError
+
+    def routes(self, states: Tensor) -> list[str]:
+        """A name for the way that each episode took: `[episodes, time + 1, state_size]`, the last repeated."""
+        raise NotImplementedError
+
+    def member_scores(self, states: Tensor, actions: Tensor, alive: Tensor) -> dict[str, Tensor]:
+        """Further scores, each `[members, episodes]`. A population logs the best member's mean of each.
+
+        `states` is `[members, episodes, time + 1, state_size]`; the others have `time` steps.
+        """
+        return {}
+
+    def layout(self) -> "Layout":
+        """What pictures draw under positions."""
+        return {}
+
+    def close(self) -> None:
+        """Stop any worker processes."""
+
+
+Layout = dict[str, list[Segment] | float | str]
+"""JSON data. `walls`: segments. `wall_width`: their width in task units. `goals`, `holes` and `arena`: boxes, each
+as its two corners. `y_axis`: "down" for a map that is read from the top. `x_label`, `y_label`."""

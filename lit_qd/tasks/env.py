@@ -1,0 +1,66 @@
+"""Any task as a batched TorchRL environment."""
+
+from typing import Any
+
+import torch
+from tensordict import TensorDict, TensorDictBase
+from torchrl.data import Bounded, Categorical, Composite, OneHot, Unbounded
+from torchrl.envs import EnvBase
+
+from lit_qd.tasks.base import Task
+
+
+class TaskEnv(EnvBase):
+    """`count` copies of a task. Actions are one-hot, or in [-1, 1]."""
+
+    def __init__(self, task: Task, count: int, device: torch.device | str = "cpu") -> None:
+        super().__init__(device=device if task.tensorised else "cpu", batch_size=torch.Size([count]))
+        self.task = task
+        self.observation_spec = Composite(
+            observation=Unbounded((count, task.observation_size)),
+            state=Unbounded((count, task.state_size)),
+            step_count=Unbounded((count, 1), dtype=torch.int64),
+            unpaid=Unbounded((count, 1)),
+            shape=(count,),
+        )
+        self.state_spec = self.observation_spec.exclude("observation").clone()
+        size = task.actions.size
+        self.action_spec = (
+            OneHot(size, (count, size), dtype=torch.float32)
+            if task.actions.discrete
+            else Bounded(-1, 1, (count, size))
+        )
+        self.reward_spec = Unbounded((count, 1))
+        flags = {key: Categorical(2, (count, 1), dtype=torch.bool) for key in ("done", "terminated", "truncated")}
+        self.done_spec = Composite(flags, shape=(count,))
+
+    def _reset(self, tensordict: TensorDictBase | None, **kwargs: Any) -> TensorDictBase:
+        where = None if tensordict is None else tensordict.get("_reset", None)
+        state = self.task.reset(self.batch_size[0], None if where is None else where.flatten())
+        start = self.observation_spec.zero().update(self.full_done_spec.zero())
+        return start.update({"observation": self.task.observe(state).clone(), "state": state})
+
+    def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
+        task, state, action = self.task, tensordict["state"], tensordict["action"].clamp(-1, 1)
+        next_state = task.transition(state, action)
+        step_count = tensordict["step_count"] + 1
+        terminated = task.terminated(next_state).unsqueeze(1)
+        out_of_time = step_count >= task.episode_length
+        done = task.ended(next_state).unsqueeze(1) | out_of_time
+        earned = tensordict["unpaid"] + task.reward(state, action, next_state).unsqueeze(1)
+        pays = done | (step_count % task.reward_delay == 0)
+        step = {
+            "observation": task.observe(next_state).clone(),
+            "state": next_state,
+            "step_count": step_count,
+            "unpaid": torch.where(pays, 0.0, earned),
+            "reward": torch.where(pays, earned, 0.0),
+            "terminated": terminated,
+            "truncated": out_of_time | (done & ~terminated),
+            "done": done,
+        }
+        return TensorDict(step, batch_size=self.batch_size, device=self.device)
+
+    def _set_seed(self, seed: int | None) -> None:
+        if seed is not None:
+            torch.manual_seed(seed)
