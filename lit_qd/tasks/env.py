@@ -23,7 +23,7 @@ class TaskEnv(EnvBase):
             unpaid=Unbounded((count, 1)),
             shape=(count,),
         )
-        self.state_spec = self.observation_spec.exclude("observation").clone()
+        self.state_spec = self.observation_spec.select("state", "step_count", "unpaid").clone()
         size = task.actions.size
         self.action_spec = (
             OneHot(size, (count, size), dtype=torch.float32)
