@@ -1,10 +1,12 @@
 """Settings of the tasks. Layouts are data: a config can give other walls or another map."""
 
-from typing import Annotated, Literal
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
-from lit_qd.settings.base import Count, Interval, Positive, Real, Settings
+from lit_qd.settings.base import Count, ImportPath, Interval, Natural, Positive, Real, Settings
 
 Point = tuple[Real, Real]
 Segment = tuple[Point, Point]
@@ -57,4 +59,222 @@ class PointWallsSettings(TaskSettings):
     """A route is the gap between walls in which a path last crossed this x."""
 
 
-AnyTask = Annotated[PointMazeSettings | PointWallsSettings, Field(discriminator="name")]
+class FrozenLakeSettings(TaskSettings):
+    episode_length: Count = 100
+    map: tuple[str, ...]
+    """Rows from the top: S is the start, F is ice, H is a hole and G is a goal."""
+    slippery: bool = False
+    """Each move goes ahead, to the left or to the right with equal chance."""
+
+    @property
+    def discrete(self) -> bool:
+        return True
+
+    @field_validator("map", mode="before")
+    @classmethod
+    def _split_rows(cls, rows: Any) -> Any:
+        return rows.split() if isinstance(rows, str) else rows
+
+    @field_validator("map")
+    @classmethod
+    def _check_map(cls, rows: tuple[str, ...]) -> tuple[str, ...]:
+        cells = "".join(rows)
+        if strangers := sorted(set(cells) - set("SFHG")):
+            raise ValueError(f"should hold only the letters S, F, H and G, not {strangers}")
+        if len(set(map(len, rows))) > 1:
+            raise ValueError(f"should have rows of one length, not {[len(row) for row in rows]}")
+        if cells.count("S") != 1:
+            raise ValueError(f"should have exactly one start (S), not {cells.count('S')}")
+        if "G" not in cells:
+            raise ValueError("should have a goal (G)")
+        return rows
+
+
+class FrozenLake4x4Settings(FrozenLakeSettings):
+    name: Literal["frozen_lake_4x4"] = "frozen_lake_4x4"
+    map: tuple[str, ...] = ("SFFF", "FHFH", "FFFH", "HFFG")
+
+
+class FrozenLake5x5Settings(FrozenLakeSettings):
+    name: Literal["frozen_lake_5x5"] = "frozen_lake_5x5"
+    map: tuple[str, ...] = ("SFFHH", "FHFHH", "FFFFF", "HHFHF", "HHFFG")
+
+
+class FrozenLake8x8Settings(FrozenLakeSettings):
+    name: Literal["frozen_lake_8x8"] = "frozen_lake_8x8"
+    map: tuple[str, ...] = (
+        "SFFFHHHH",
+        "FFFFFHHH",
+        "FFHFFFHH",
+        "HFFHFFFH",
+        "HFFFHFFH",
+        "HHFFFFFH",
+        "HHHFFFFF",
+        "HHHHHHFG",
+    )
+
+
+class LocomotionSettings(TaskSettings):
+    episode_length: Count = 1000
+    descriptor: Literal["feet", "position"] = "feet"
+    """Each foot's share of steps on the floor, or the final position."""
+    reach: Positive = 30.0
+    """The position descriptor spans this many metres each way from the start."""
+
+
+class HalfCheetahSettings(LocomotionSettings):
+    name: Literal["half_cheetah", "half_cheetah_two_mode"] = "half_cheetah"
+    reach: Positive = 300.0
+
+
+class AntSettings(LocomotionSettings):
+    name: Literal["ant", "ant_two_mode"] = "ant"
+
+
+class HumanoidSettings(LocomotionSettings):
+    name: Literal["humanoid"] = "humanoid"
+
+
+class HopperSettings(LocomotionSettings):
+    name: Literal["hopper"] = "hopper"
+
+
+class Walker2dSettings(LocomotionSettings):
+    name: Literal["walker2d"] = "walker2d"
+
+
+class AntArenaSettings(TaskSettings):
+    random_start: bool = False
+    arena: tuple[Interval, Interval]
+    """The descriptor's box, which also scales the observed x and y to [-1, 1]."""
+    walls: tuple[Segment, ...]
+    """Each wall's axis. A wall reaches half a metre beyond its axis on every side."""
+
+
+class AntTrapSettings(AntArenaSettings):
+    name: Literal["ant_trap"] = "ant_trap"
+    episode_length: Count = 200
+    offset: Real | None = 3.38
+    arena: tuple[Interval, Interval] = ((0.0, 30.0), (-8.0, 8.0))
+    walls: tuple[Segment, ...] = Field(
+        default=(((12, -2), (12, 2)), ((7, 3), (12, 3)), ((7, -3), (12, -3))), validate_default=True
+    )
+
+
+class AntMazeSettings(AntArenaSettings):
+    name: Literal["ant_maze"] = "ant_maze"
+    episode_length: Count = 500
+    offset: Real | None = 40.32
+    goal: Point = (35.0, 0.0)
+    arena: tuple[Interval, Interval] = ((-5.0, 40.0), (-5.0, 40.0))
+    walls: tuple[Segment, ...] = Field(
+        default=(
+            ((-5, -5), (40, -5)),
+            ((-5, 40), (40, 40)),
+            ((-5, -4), (-5, 39)),
+            ((40, -4), (40, 39)),
+            ((20, -4), (20, 19)),
+            ((11, 7.5), (19, 7.5)),
+            ((10, 20.75), (10, 39.25)),
+        ),
+        validate_default=True,
+    )
+
+
+class DescriptorSettings(Settings):
+    observation: tuple[Natural, ...] | None = Field(default=None, min_length=1)
+    """Indices into the flattened observation."""
+    info: tuple[str, ...] | None = Field(default=None, min_length=1)
+    """Keys of a step's info."""
+    function: ImportPath | None = None
+    """Called as `function(observation, info)` after each step."""
+    reduce: Literal["final", "mean"] = "final"
+    bounds: tuple[Interval, ...] | None = Field(default=None, min_length=1)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(source is not None for source in (self.observation, self.info, self.function)) != 1:
+            raise ValueError("should have exactly one of observation, info and function")
+        return self
+
+
+class UserTaskSettings(TaskSettings):
+    kwargs: dict[str, Any] = {}
+    """Passed on to the environment's maker."""
+
+    @property
+    def discrete(self) -> None:
+        return None
+
+
+class AdapterSettings(UserTaskSettings):
+    descriptor: DescriptorSettings | None = None
+
+    @property
+    def user_code(self) -> list[str]:
+        return [self.descriptor.function] if self.descriptor and self.descriptor.function else []
+
+
+class GymnasiumSettings(AdapterSettings):
+    name: Literal["gymnasium"] = "gymnasium"
+    id: str
+    """As `gymnasium.make` takes it."""
+    workers: Literal["auto"] | Natural = "auto"
+    """Processes that step the environments, at most torch's thread count. With 0, this process steps them."""
+
+    @property
+    def user_code(self) -> list[str]:
+        imports = ":" in self.id and self.id.rpartition(":")[0] != "lit_qd.tasks"
+        # A stock environment may load a file or a module that an argument names, as MuJoCo's `xml_file` does.
+        named = [text for text in _strings(self.kwargs) if not re.fullmatch(r"[\w -]*", text)]
+        return [self.id] * imports + named + super().user_code
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+
+
+class TorchRLSettings(AdapterSettings):
+    name: Literal["torchrl"] = "torchrl"
+    factory: ImportPath
+    """Called as `factory(count, **kwargs)`; gives an `EnvBase` of batch size `[count]`."""
+    observation_keys: tuple[str, ...] = Field(default=("observation",), min_length=1)
+    """What policies see. The environment's other entries serve as the descriptor's info."""
+
+    @property
+    def user_code(self) -> list[str]:
+        return [self.factory, *super().user_code]
+
+
+class CustomSettings(UserTaskSettings):
+    name: Literal["custom"] = "custom"
+    factory: ImportPath
+    """A `Task` subclass, called as `factory(settings, **kwargs)`."""
+
+    @property
+    def user_code(self) -> list[str]:
+        return [self.factory]
+
+
+AnyTask = Annotated[
+    PointMazeSettings
+    | PointWallsSettings
+    | FrozenLake4x4Settings
+    | FrozenLake5x5Settings
+    | FrozenLake8x8Settings
+    | HalfCheetahSettings
+    | AntSettings
+    | HumanoidSettings
+    | HopperSettings
+    | Walker2dSettings
+    | AntTrapSettings
+    | AntMazeSettings
+    | GymnasiumSettings
+    | TorchRLSettings
+    | CustomSettings,
+    Field(discriminator="name"),
+]

@@ -4,6 +4,7 @@ from typing import ClassVar, Literal
 
 from torch import Tensor, nn
 
+from lit_qd.errors import InputError
 from lit_qd.networks.spaces import ActionSpace, ObservationPart
 from lit_qd.settings.tasks import Segment, TaskSettings
 
@@ -36,7 +37,10 @@ class Task(nn.Module):
     def __init__(self, settings: TaskSettings, episode_length: int | None = None) -> None:
         super().__init__()
         length = settings.episode_length or episode_length
-        assert length is not None, "a task needs a step limit"
+        if length is None:
+            raise InputError(
+                "The environment has no time limit. Set task.episode_length to the most steps allowed."
+            )
         self.episode_length = length
         self.reward_delay = settings.reward_delay
 

@@ -31,7 +31,9 @@ class TaskEnv(EnvBase):
             else Bounded(-1, 1, (count, size))
         )
         self.reward_spec = Unbounded((count, 1))
-        flags = {key: Categorical(2, (count, 1), dtype=torch.bool) for key in ("done", "terminated", "truncated")}
+        flags = {
+            key: Categorical(2, (count, 1), dtype=torch.bool) for key in ("done", "terminated", "truncated")
+        }
         self.done_spec = Composite(flags, shape=(count,))
 
     def _reset(self, tensordict: TensorDictBase | None, **kwargs: Any) -> TensorDictBase:

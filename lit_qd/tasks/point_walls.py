@@ -38,7 +38,9 @@ class PointWalls(Task):
     def transition(self, state: Tensor, action: Tensor) -> Tensor:
         here = state[:, :2]
         there = (here + SPEED * action).clamp(self.corners[0], self.corners[1])
-        hit = segments_touch(here[:, None], there[:, None], self.walls[:, 0], self.walls[:, 1]).any(1, keepdim=True)
+        hit = segments_touch(here[:, None], there[:, None], self.walls[:, 0], self.walls[:, 1]).any(
+            1, keepdim=True
+        )
         clock = (state[:, 2:3] * self.episode_length + 1).round() / self.episode_length
         return torch.cat([torch.where(hit, here, there), clock, hit], dim=1)
 

@@ -1,0 +1,1 @@
+name: frozen_lake_4x4

@@ -1,0 +1,1 @@
+name: frozen_lake_5x5

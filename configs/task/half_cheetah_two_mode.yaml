@@ -1,0 +1,1 @@
+name: half_cheetah_two_mode

@@ -1,0 +1,1 @@
+name: point_maze

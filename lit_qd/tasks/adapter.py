@@ -1,0 +1,109 @@
+"""What the tasks made from other people's environments share."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lit_qd.errors import InputError
+from lit_qd.networks.spaces import ActionSpace
+from lit_qd.settings.tasks import AdapterSettings
+from lit_qd.tasks.base import Layout, Task
+from lit_qd.tasks.flatten import OUTCOMES, Leaf
+
+
+class Adapter(Task):
+    """The state is [flat observation, descriptor inputs from elsewhere, reward, terminated, truncated].
+
+    Such an environment has no reward function to call. With the last three as readouts, a surrogate learns
+    reward and ending as it learns any other column.
+    """
+
+    tensorised = False
+    readouts = OUTCOMES
+    noisy = True
+    low: Tensor
+    high: Tensor
+
+    def __init__(
+        self,
+        settings: AdapterSettings,
+        time_limit: int | None,
+        leaves: Sequence[Leaf],
+        actions: ActionSpace,
+        inputs: int,
+    ) -> None:
+        """`inputs`: how many numbers the descriptor's info keys or function give."""
+        super().__init__(settings, time_limit)
+        self.observations = tuple(leaf.part for leaf in leaves)
+        self.actions = actions
+        size = self.observation_size
+        self.state_size = size + inputs + OUTCOMES
+        free = np.full(inputs + 1, np.inf)
+        low = np.concatenate([*(leaf.low for leaf in leaves), -free, [0, 0]])
+        high = np.concatenate([*(leaf.high for leaf in leaves), free, [1, 1]])
+        self.register_buffer("low", torch.tensor(low).float(), persistent=False)
+        self.register_buffer("high", torch.tensor(high).float(), persistent=False)
+
+        self.columns: tuple[int, ...] = ()
+        names = {column: f"observation[{column}]" for column in range(size)}
+        if descriptor := settings.descriptor:
+            self.columns = descriptor.observation or tuple(range(size, size + inputs))
+            self.descriptor_reduce, self.descriptor_bounds = descriptor.reduce, descriptor.bounds
+            if descriptor.observation and max(self.columns) >= size:
+                raise InputError(
+                    f"task.descriptor.observation: index {max(self.columns)} is out of range. "
+                    f"The flattened observation has {size} numbers, 0 to {size - 1}."
+                )
+            if descriptor.bounds and len(descriptor.bounds) != len(self.columns):
+                raise InputError(
+                    f"task.descriptor.bounds has {len(descriptor.bounds)} [low, high] pairs, "
+                    f"but the descriptor has {len(self.columns)} numbers."
+                )
+            keys = descriptor.info or ()
+            for index in range(inputs):
+                names[size + index] = keys[index] if len(keys) == inputs else f"descriptor[{index}]"
+        names[size + inputs] = "reward"
+        # Pictures show the descriptor's inputs; other columns fill in when there are fewer than two.
+        self.drawn = {column: names[column] for column in list(dict.fromkeys([*self.columns, *names]))[:2]}
+
+    def reward(self, state: Tensor, action: Tensor, next_state: Tensor) -> Tensor:
+        return next_state[..., -3]
+
+    def terminated(self, next_state: Tensor) -> Tensor:
+        return next_state[..., -2] > 0.5
+
+    def ended(self, next_state: Tensor) -> Tensor:
+        # Negated, so that a row of NaN has ended too.
+        return ~(next_state[..., -2:].amax(-1) <= 0.5)
+
+    def describe(self, state: Tensor) -> Tensor:
+        return _pick(state, self.columns) if self.columns else super().describe(state)
+
+    def position(self, state: Tensor) -> Tensor:
+        return _pick(state, tuple(self.drawn))
+
+    def constrain(self, state: Tensor) -> Tensor:
+        return state.clamp(self.low, self.high)
+
+    def layout(self) -> Layout:
+        return dict(zip(("x_label", "y_label"), self.drawn.values(), strict=True))
+
+
+def _pick(state: Tensor, columns: tuple[int, ...]) -> Tensor:
+    # Indexing by a list would copy it from the host, which a CUDA graph cannot capture.
+    return torch.stack([state[..., column] for column in columns], dim=-1)
+
+
+def draw_seeds(count: int) -> np.ndarray:
+    """`[count]` seeds from torch's global stream, in the range that NumPy's legacy seeding accepts."""
+    return torch.randint(2**32, (count,)).numpy()
+
+
+def descriptor_error(error: Exception, info_keys: Iterable[Any]) -> InputError:
+    return InputError(
+        f"Cannot read task.descriptor from a step: {type(error).__name__}: {error}. "
+        f"The step's info has the keys {list(info_keys)}. A function is called as function(observation, info)."
+    )
