@@ -1,0 +1,155 @@
+"""The base of the MuJoCo tasks: many simulations of one model, stepped by `mujoco.batch`."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.resources import files
+from typing import ClassVar
+
+import mujoco
+import numpy as np
+import torch
+from mujoco.batch import Batch, SimulationError
+from torch import Tensor
+
+from lit_qd.networks.spaces import ActionSpace
+from lit_qd.settings.tasks import TaskSettings
+from lit_qd.tasks.base import Layout, Task
+
+Rows = slice | np.ndarray
+
+
+class Simulated(Task):
+    """The state is [qpos, qvel, readouts], and the last readout is the forward velocity over the step.
+
+    It is a float32 report: the simulations keep their own float64 states, and `transition` goes on from those.
+    Real episodes stay on the CPU while imagined ones may be on a GPU, so these tasks hold no tensors.
+    """
+
+    tensorised = False
+    model_file: ClassVar[str]
+    """One of Gymnasium's."""
+    substeps: ClassVar[int]
+    fields: ClassVar[tuple[str, ...]] = ()
+    """The derived fields of `MjData` that `_readouts` and `_forward_position` read."""
+    start_noise = 0.1
+    normal_velocity_noise: ClassVar[bool] = True
+
+    def __init__(self, settings: TaskSettings) -> None:
+        super().__init__(settings)
+        with _quiet_loading():
+            spec = mujoco.MjSpec.from_file(str(files("gymnasium") / "envs/mujoco/assets" / self.model_file))
+            self._edit(spec)
+            self.model = spec.compile()
+        self.nq, self.nv = self.model.nq, self.model.nv
+        self.step_seconds = self.substeps * self.model.opt.timestep
+        self.start_qpos = self.model.qpos0.copy()
+        self.free_root = bool(self.model.jnt_type[0] == mujoco.mjtJoint.mjJNT_FREE)
+        self.action_limit = float(np.float32(self.model.actuator_ctrlrange.max()))
+        self.actions = ActionSpace(self.model.nu, low=(-self.action_limit,), high=(self.action_limit,))
+        self._allocate(1)
+        self.readouts = sum(block.shape[1] for block in self._readouts(slice(1))) + 1
+        self.state_size = self.nq + self.nv + self.readouts
+        self._state = np.zeros((0, self.state_size), np.float32)
+        self._live = np.zeros(0, bool)
+
+    def _edit(self, spec: mujoco.MjSpec) -> None:
+        """Changes the model before it is compiled."""
+
+    def _readouts(self, rows: Rows) -> list[np.ndarray]:
+        """Blocks `[rows, size]` for the columns between qvel and the forward velocity."""
+        return []
+
+    def _forward_position(self, rows: Rows) -> np.ndarray:
+        """`[rows]`, float64: the x whose change is the forward velocity."""
+        return self._qpos[rows, 0]
+
+    def _allocate(self, count: int) -> None:
+        self.batch = Batch(self.model, count, min(count, torch.get_num_threads()))
+        self._qpos, self._qvel, self._ctrl = map(self.batch.bind, ("qpos", "qvel", "ctrl"))
+        for field in self.fields:
+            self.batch.bind(field)
+
+    def reset(self, count: int, where: Tensor | None = None) -> Tensor:
+        position = 2 * torch.rand(count, self.nq, dtype=torch.float64).numpy() - 1
+        draw = torch.randn if self.normal_velocity_noise else torch.rand
+        velocity = draw(count, self.nv, dtype=torch.float64).numpy()
+        if not self.normal_velocity_noise:
+            velocity = 2 * velocity - 1
+        return self.start_from(
+            self.start_qpos + self.start_noise * position, self.start_noise * velocity, where
+        )
+
+    def start_from(self, qpos: np.ndarray, qvel: np.ndarray, where: Tensor | None = None) -> Tensor:
+        """As `reset`, but from given positions `[count, nq]` and velocities `[count, nv]`."""
+        count = len(qpos)
+        if count > self.batch.nsim:
+            self._allocate(count)
+        if count != len(self._state):
+            self._state, self._live = np.zeros((count, self.state_size), np.float32), np.zeros(count, bool)
+        ids = np.arange(count) if where is None else where.numpy().nonzero()[0]
+        self.batch.reset(ids, stage=mujoco.mjtStage.mjSTAGE_NONE)
+        self._qpos[ids], self._qvel[ids] = qpos[ids], qvel[ids]
+        self.batch.forward(ids)
+        self._state[ids] = self._report(ids, np.zeros(len(ids)))
+        self._live[ids] = True
+        return torch.from_numpy(self._state.copy())
+
+    def transition(self, state: Tensor, action: Tensor) -> Tensor:
+        """Rows that have ended stay as they were."""
+        batch, count = self.batch, len(self._live)
+        ids = self._live.nonzero()[0]
+        rows: Rows = slice(count) if len(ids) == count else ids
+        controls = action.numpy(force=True)[rows] * self.action_limit
+        self._ctrl[rows] = np.nan_to_num(controls)
+        before = self._forward_position(rows).copy()
+        with suppress(SimulationError):  # The batch's status says which rows.
+            batch.step(None if len(ids) == batch.nsim else ids, self.substeps)
+        with np.errstate(over="ignore", invalid="ignore"):
+            report = self._report(rows, (self._forward_position(rows) - before) / self.step_seconds)
+            sound = np.isfinite(report.sum(1) + controls.sum(1))
+        # MuJoCo answers an instability with a warning and a silent return to the start pose.
+        sound &= (batch.status[rows] == 0) & ~batch.warning[rows, :, 1].any(1)
+        report[~sound] = np.nan
+        self._state[rows] = report
+        self._live[rows] = sound & ~self.terminated(torch.from_numpy(report)).numpy()
+        return torch.from_numpy(self._state.copy())
+
+    def _report(self, rows: Rows, velocity: np.ndarray) -> np.ndarray:
+        blocks = [self._qpos[rows], self._qvel[rows], *self._readouts(rows), velocity[:, None]]
+        return np.concatenate(blocks, axis=1, dtype=np.float32)
+
+    def qpos(self, state: Tensor) -> Tensor:
+        """`[..., nq]`: with `model`, all that a renderer needs."""
+        return state[..., : self.nq]
+
+    def ended(self, next_state: Tensor) -> Tensor:
+        return self.terminated(next_state) | next_state[..., 0].isnan()
+
+    def constrain(self, state: Tensor) -> Tensor:
+        if not self.free_root:
+            return state
+        orientation = torch.nn.functional.normalize(state[..., 3:7], dim=-1)
+        return torch.cat([state[..., :3], orientation, state[..., 7:]], dim=-1)
+
+    def layout(self) -> Layout:
+        return {"x_label": "x (m)", "y_label": "y (m)" if self.free_root else "z (m)"}
+
+    def close(self) -> None:
+        """Stops the batch's threads."""
+        self._allocate(1)
+
+
+@contextmanager
+def _quiet_loading() -> Iterator[None]:
+    """Hides warnings about Gymnasium's model files, and leaves MuJoCo's log file off for good."""
+    config = mujoco.MjLogConfig.get()
+    to_console = config.logto_console
+    config.logto_file = config.logto_console = False
+    config.set()
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            yield
+    finally:
+        config.logto_console = to_console
+        config.set()
