@@ -36,7 +36,8 @@ class Graphed(Generic[Result]):
         self._graphs: dict[tuple[Any, ...], tuple[torch.cuda.CUDAGraph, list[Tensor], Result]] = {}
 
     def __call__(self, *arguments: Any) -> Result:
-        if not arguments[0].is_cuda or (self.collective and distributed.world_size() > 1):
+        first = arguments[0][0] if isinstance(arguments[0], tuple) else arguments[0]
+        if not first.is_cuda or (self.collective and distributed.world_size() > 1):
             return self.function(*arguments)
         leaves = tree_flatten(arguments)[0]
         key = tuple(leaf.shape if isinstance(leaf, Tensor) else leaf for leaf in leaves)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from lit_qd.networks.spaces import ActionSpace
 from lit_qd.networks.stacked import StackedMLP
 
 
@@ -28,3 +29,11 @@ class Actor:
         """Differentiable actions, or action probabilities: `[policies, rows, actions]`."""
         output = self.mlp(weights, observation)
         return output.softmax(-1) if self.discrete else self.head(output)
+
+
+def random_actions(shape: tuple[int, ...], actions: ActionSpace, device: torch.device) -> Tensor:
+    """Uniform over the action space: `[*shape, actions]`. As noise on zero weights, they are played as they are."""
+    if actions.discrete:
+        choice = torch.randint(actions.size, (*shape, 1), device=device)
+        return (choice == torch.arange(actions.size, device=device)).float()
+    return 2 * torch.rand(*shape, actions.size, device=device) - 1

@@ -9,6 +9,8 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from lit_qd.memory import require_memory
+
 Layers = list[tuple[Tensor, Tensor]]
 """Per layer, a weight `[networks, inputs, outputs]` and a bias `[networks, 1, outputs]`."""
 
@@ -33,6 +35,7 @@ class StackedMLP:
 
     def initial(self, networks: int, gain: float = 1.0, last_gain: float | None = None) -> Tensor:
         """LeCun-uniform weights times `gain`, and zero biases: `[networks, parameters]`."""
+        require_memory(4 * networks * self.parameter_count, f"{networks:,} networks", "their number or `hidden`")
         weights = torch.zeros(networks, self.parameter_count)
         for index, (weight, _) in enumerate(self.layers(weights), start=2):
             scale = last_gain if last_gain is not None and index == len(self.sizes) else gain
@@ -47,6 +50,11 @@ class StackedMLP:
             (weight.view(-1, inputs, outputs), bias.unsqueeze(1))
             for weight, bias, (inputs, outputs) in zip(chunks[::2], chunks[1::2], pairwise(self.sizes), strict=True)
         ]
+
+    @staticmethod
+    def join(layers: Layers) -> Tensor:
+        """The inverse of `layers`."""
+        return torch.cat([part.flatten(1) for layer in layers for part in layer], dim=1)
 
     def __call__(self, weights: Tensor, inputs: Tensor) -> Tensor:
         """`[networks, parameters]`, `[networks, rows, inputs]` -> `[networks, rows, outputs]`."""

@@ -23,7 +23,8 @@ class TaskEnv(EnvBase):
             unpaid=Unbounded((count, 1)),
             shape=(count,),
         )
-        self.state_spec = self.observation_spec.select("state", "step_count", "unpaid").clone()
+        carried = {key: self.observation_spec[key].clone() for key in ("state", "step_count", "unpaid")}
+        self.state_spec = Composite(carried, shape=(count,))
         size = task.actions.size
         self.action_spec = (
             OneHot(size, (count, size), dtype=torch.float32)

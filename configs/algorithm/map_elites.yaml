@@ -1,0 +1,1 @@
+name: map_elites

@@ -1,0 +1,1 @@
+name: nsr_es

@@ -1,0 +1,1 @@
+name: pga_me

@@ -1,0 +1,97 @@
+"""What MAP-Elites and ES share: a batch of small policies a generation, each played once and offered to an archive."""
+
+import warnings
+from typing import NamedTuple
+
+from torch import Tensor
+
+from lit_qd import distributed
+from lit_qd.algorithms.results import archive_extras, header
+from lit_qd.collection.episodes import Episodes, paths
+from lit_qd.collection.rollout import Rollout
+from lit_qd.errors import InputError
+from lit_qd.networks.actor import Actor
+from lit_qd.networks.stacked import StackedMLP
+from lit_qd.qd.archive import Archive
+from lit_qd.qd.cells import make_cells
+from lit_qd.qd.scoring import corrected_metrics, replay_scores
+from lit_qd.runs.policies import Policies
+from lit_qd.settings.config import Config
+from lit_qd.settings.qd import BatchSettings
+from lit_qd.tasks.base import Task
+from lit_qd.training.module import Algorithm, Metrics
+
+STEPS_THAT_REPAY_COMPILING = 5_000_000
+MUCH_OUTSIDE = 0.25
+
+
+class Generation(NamedTuple):
+    """All ranks' policies, in rank order."""
+
+    fitness: Tensor
+    descriptor: Tensor
+    added: Tensor
+    metrics: Metrics
+
+
+class BatchSearch(Algorithm):
+    saved = ("dropped",)
+    settings: BatchSettings
+
+    def __init__(self, config: Config, task: Task | None = None) -> None:
+        super().__init__(config, task)
+        assert isinstance(config.algorithm, BatchSettings)
+        self.settings, task = config.algorithm, self.task
+        if task.descriptor_bounds is None:
+            raise InputError(
+                f"algorithm={self.settings.name} needs task.descriptor, with bounds. "
+                "Given a descriptor without them, `check` suggests some."
+            )
+        self.batch_size = self.settings.batch_size // config.trainer.ranks
+        """This rank's."""
+        self.require_room_for(self.batch_size, "algorithm.batch_size or task.episode_length")
+        sizes = (task.observation_size, *self.settings.hidden, task.actions.size)
+        self.actor = Actor(StackedMLP(sizes), task.actions.discrete)
+        cells = make_cells(config.archive, task.descriptor_bounds)
+        self.archive = Archive(cells, self.actor.mlp.parameter_count, self.qd_offset)
+        self.play = Rollout(task, self.actor, fuse=self.compiles)
+        self.dropped = 0
+        self._warned_outside = False
+
+    @property
+    def compiles(self) -> bool:
+        """Decided by the horizon, so that a resumed run uses the same kernels."""
+        if self.config.compile != "auto":
+            return self.config.compile
+        horizon, steps = self.config.horizon or self.config.budget, STEPS_THAT_REPAY_COMPILING
+        evaluations = steps // self.task.episode_length
+        return horizon.used(evaluations, steps, evaluations // self.settings.batch_size, seconds=30) <= 1
+
+    def insert(self, genotype: Tensor, episodes: Episodes) -> Generation:
+        """Offers every rank's policies to the archive, by their real scores."""
+        own = genotype, episodes.fitness[:, 0], episodes.descriptor[:, 0], paths(self.task, episodes)
+        genotype, fitness, descriptor, path = map(distributed.gather, own)
+        insertion = self.archive.add(genotype, fitness, descriptor, path)
+        self.dropped += int((~insertion.sound).sum())
+        outside = float(self.archive.cells.outside(descriptor).float().mean())
+        if outside > MUCH_OUTSIDE and not self._warned_outside:
+            self._warned_outside = True
+            warnings.warn(
+                f"{outside:.0%} of a batch's descriptors are outside the bounds, and share the edge cells. "
+                "Widen the descriptor's bounds.",
+                stacklevel=1,
+            )
+        metrics = self.archive.metrics() | {"share_outside": outside, "dropped": self.dropped}
+        return Generation(fitness, descriptor, insertion.added, metrics)
+
+    def policies(self) -> Policies:
+        elites, about = self.archive.elites(), header("elites", self.task, self.actor, self.archive)
+        columns = (elites[name] for name in ("genotype", "fitness", "descriptor", "path"))
+        return Policies(about, *columns, extras=archive_extras(self.archive))  # type: ignore[misc]
+
+    def final_metrics(self) -> Metrics:
+        weights, replays = self.archive.elites()["genotype"], self.config.archive.replays
+        if not (self.task.noisy and replays and len(weights)):
+            return {}
+        scores = replay_scores(Rollout(self.task, self.actor), weights, replays)
+        return corrected_metrics(self.archive.cells, self.qd_offset, *scores)

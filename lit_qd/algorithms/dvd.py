@@ -1,0 +1,60 @@
+"""DvD (Parker-Holder et al., 2020): the determinant of a kernel over members' actions on shared states."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lit_qd import distributed
+from lit_qd.algorithms.independent import Independent
+from lit_qd.collection.episodes import Episodes
+from lit_qd.diversity.matrix import log_det, objective, rbf_kernel
+from lit_qd.settings.config import Config
+from lit_qd.settings.population import DvdSettings
+from lit_qd.tasks.base import Task
+from lit_qd.training.module import Metrics
+
+RECENT_STEPS = 20_000
+
+
+def kernel_determinant(actions: Tensor) -> Tensor:
+    """Of members' actions on the same states, `[members, states, actions]`: near 0 if two act alike, at most 1."""
+    embedding = actions.flatten(1).double().nan_to_num(0)
+    embedding = (embedding - embedding.mean(0)) / (embedding.var(0) + 1e-8).sqrt()
+    kernel = rbf_kernel(embedding, embedding, math.sqrt(embedding.shape[1] / 2))
+    return log_det(0.99 * kernel + 0.01 * torch.eye(len(kernel), device=kernel.device)).exp().float()
+
+
+class Dvd(Independent):
+    saved = ("record", "arm", "last_return")
+    settings: DvdSettings
+    weight: Tensor
+    probe: Tensor
+
+    def __init__(self, config: Config, task: Task | None = None) -> None:
+        super().__init__(config, task)
+        self.record = [[1, 1] for _ in self.settings.weights]
+        """For each lambda, its Beta posterior's successes and failures."""
+        self.arm: int | None = None
+        self.last_return = 0.0
+        self.register_buffer("weight", torch.zeros(()), persistent=False)
+        self.register_buffer("probe", torch.zeros(self.settings.states, self.task.observation_size), persistent=False)
+        self.learner.regulariser = self.loss
+
+    def determinant(self) -> Tensor:
+        return kernel_determinant(self.learner.act(self.probe.expand(self.members, -1, -1)))
+
+    def loss(self, loss: Tensor, observation: Tensor) -> Tensor:
+        return -objective(-loss.sum(), self.determinant(), self.weight)
+
+    def guide(self, episodes: Episodes) -> tuple[None, Metrics]:
+        mean_return = float(distributed.mean(episodes.fitness.nanmean()))
+        if self.arm is not None:
+            self.record[self.arm][0 if mean_return > self.last_return else 1] += 1
+        random = np.random.default_rng(self.shared_random.initial_seed())
+        self.arm, self.last_return = int(random.beta(*np.transpose(self.record)).argmax()), mean_return
+
+        self.weight.fill_(self.settings.weights[self.arm])
+        self.probe.copy_(self.task.observe(self.replay.sample(self.settings.states, newest=RECENT_STEPS).state))
+        return None, {"dvd_weight": float(self.weight), "dvd_determinant": float(self.determinant().detach())}

@@ -1,0 +1,151 @@
+"""What algorithms with a few members share: scoring them without exploration, every iteration."""
+
+from collections import Counter
+
+import torch
+from torch import Tensor
+
+from lit_qd import distributed
+from lit_qd.algorithms.results import archive_extras, header
+from lit_qd.collection.episode_replay import EpisodeReplay
+from lit_qd.collection.episodes import Episodes, paths
+from lit_qd.collection.rollout import Rollout
+from lit_qd.errors import InputError
+from lit_qd.learners.base import Learner
+from lit_qd.learners.guard import DivergenceGuard
+from lit_qd.networks.actor import Actor
+from lit_qd.qd.archive import Archive
+from lit_qd.qd.cells import make_cells
+from lit_qd.runs.policies import Policies
+from lit_qd.settings.config import Config
+from lit_qd.settings.population import PopulationSettings
+from lit_qd.tasks.base import Task
+from lit_qd.training.module import Algorithm, Metrics
+
+HELD_WINDOW = 25
+HELD_SHARE = 0.8
+
+
+def held_routes(history: list[list[str]]) -> int:
+    """Distinct routes that a member kept for most of its last evaluations. An empty name is a miss."""
+    counts = [Counter(routes) for routes in zip(*history[-HELD_WINDOW:], strict=True)]
+    return len({route for own in counts for route, n in own.items() if route and n >= HELD_SHARE * HELD_WINDOW})
+
+
+class Population(Algorithm):
+    """Subclasses call `equip`, and define `member_weights` and `teach`."""
+
+    saved = ("scores", "route_history", "goal_episodes", "evaluation_episodes", "divergences")
+    settings: PopulationSettings
+    replay: EpisodeReplay
+
+    def __init__(self, config: Config, task: Task | None = None) -> None:
+        super().__init__(config, task)
+        assert isinstance(config.algorithm, PopulationSettings) and config.learner is not None
+        self.settings, self.members = config.algorithm, config.algorithm.members
+        self.require_room_for(self.members * config.learner.episodes, "algorithm.members or learner.episodes")
+        bounds = self.task.descriptor_bounds
+        self.archive = Archive(make_cells(config.archive, bounds), 0, self.qd_offset) if bounds else None
+        """Passive: it holds the scores of evaluations, and nothing reads it."""
+        self.scores: dict[str, Tensor] = {}
+        """From the last evaluation, by member."""
+        self.route_history: list[list[str]] = []
+        self.goal_episodes = self.evaluation_episodes = self.divergences = 0
+
+    def equip(self, learner: Learner, explorer: Actor, actor: Actor) -> None:
+        self.learner = learner
+        self.play, self.play_greedy = Rollout(self.task, explorer), Rollout(self.task, actor)
+        batch = self.members * learner.settings.episodes * self.task.episode_length
+        capacity = getattr(learner.settings, "buffer_size", batch)
+        if capacity < batch:
+            raise InputError(f"learner.buffer_size should be at least {batch:,}, the steps of one iteration.")
+        self.replay = EpisodeReplay(self.task, capacity, self.members)
+
+    def member_weights(self) -> Tensor:
+        """Genotypes of `play_greedy`'s actor, `[members, parameters]`."""
+        return self.learner.policies()
+
+    def teach(self, episodes: Episodes, steps: int) -> Metrics:
+        """Updates the learner. The replay buffer already holds `episodes`."""
+        raise NotImplementedError
+
+    def on_fit_start(self) -> None:
+        super().on_fit_start()
+        self.guard = DivergenceGuard(self.learner)
+
+    def learn(self, episodes: Episodes, steps: int) -> Metrics:
+        self.divergences += self.guard()
+        self.replay.add(episodes)
+        self.learner.anneal(self.progress)
+        metrics = self.teach(episodes, steps)
+        self.divergences += self.guard()
+        if self.task.has_goal:
+            self.goal_episodes += int(distributed.total(self.task.at_goal(episodes.state[:, :, -1]).sum()))
+        with self.timed("evaluation"):
+            scores = self.evaluate()
+        return (
+            scores
+            | metrics
+            | {
+                "training_return_mean": float(distributed.mean(episodes.fitness.nanmean())),
+                "updates": self.learner.updates,
+                "divergences": self.divergences,
+                "evaluation_episodes": self.evaluation_episodes,
+            }
+        )
+
+    def evaluate(self) -> Metrics:
+        task = self.task
+        played = self.play_greedy(self.member_weights(), self.settings.evaluation_episodes if task.noisy else 1)
+        observations = (task.observe(played.state[:, :, :-1]) * played.alive.unsqueeze(-1)).sum(2)
+        further = task.member_scores(played.state, played.action, played.alive)
+        by_episode = further | {
+            "fitness": played.fitness,
+            "descriptor": played.descriptor,
+            "observation": observations / played.length.unsqueeze(-1),
+        }
+        by_episode = {name: distributed.gather(values, dim=1) for name, values in by_episode.items()}
+        self.evaluation_episodes += by_episode["fitness"].numel()
+        scores = {name: values.nanmean(1) for name, values in by_episode.items()}
+        scores["path"] = distributed.gather(paths(task, played))[: self.members]
+        self.scores = {name: values.cpu() for name, values in scores.items()}
+
+        fitness, distances = scores["fitness"], torch.pdist(scores["observation"])
+        metrics = {
+            "return_mean": float(fitness.nanmean()),
+            "return_best": float(fitness.nan_to_num(-torch.inf).max()),
+            "diversity": float(distances.nanmean()) if len(distances) else 0.0,
+        }
+        metrics |= {name: float(scores[name].nan_to_num(-torch.inf).max()) for name in further}
+        if task.has_goal:
+            metrics |= self._goal_metrics(played)
+        if self.archive is not None:
+            self.archive.add(fitness.new_zeros(self.members, 0), fitness, scores["descriptor"], scores["path"])
+            metrics |= self.archive.metrics()
+        return metrics
+
+    def _goal_metrics(self, played: Episodes) -> Metrics:
+        """A member is at the goal if half its episodes are, and its route is their commonest."""
+        # Ranks' episodes may have stopped at different times, so each is held at its last state to the limit.
+        steps = torch.arange(self.task.episode_length + 1, device=self.device).clamp(max=played.state.shape[2] - 1)
+        states = distributed.gather(played.state[:, :, steps], dim=1).cpu()
+        arrived = self.task.at_goal(states[:, :, -1].to(self.device)).flatten().tolist()
+        names = [name if hit else "" for name, hit in zip(self.task.routes(states.flatten(0, 1)), arrived, strict=True)]
+        count, routes = states.shape[1], []
+        for member in range(self.members):
+            hits = [name for name in names[member * count : (member + 1) * count] if name]
+            routes.append(Counter(hits).most_common(1)[0][0] if 2 * len(hits) >= count else "")
+        self.route_history = [*self.route_history, routes][-HELD_WINDOW:]
+        return {
+            "members_at_goal": sum(map(bool, routes)),
+            "routes": len(set(routes) - {""}),
+            "held_routes": held_routes(self.route_history),
+            "goal_episodes": self.goal_episodes / self.members,
+        }
+
+    def policies(self) -> Policies:
+        routes = tuple(self.route_history[-1]) if self.route_history else ()
+        extras = dict(self.scores) | ({} if self.archive is None else archive_extras(self.archive))
+        about = header("members", self.task, self.play_greedy.actor, self.archive, routes)
+        fitness, descriptor, path = (extras.pop(name) for name in ("fitness", "descriptor", "path"))
+        return Policies(about, self.member_weights(), fitness, descriptor, path, extras)

@@ -1,0 +1,84 @@
+"""QD-RL (Cideron et al., 2020): actors from the Pareto fronts of an archive train on reward or on novelty."""
+
+import torch
+from torch import Tensor
+
+from lit_qd import distributed
+from lit_qd.algorithms.independent import Independent
+from lit_qd.collection.collector import Plan
+from lit_qd.collection.episodes import Episodes
+from lit_qd.errors import InputError
+from lit_qd.learners.base import Bonus
+from lit_qd.memory import require_memory
+from lit_qd.networks.state import standardised
+from lit_qd.qd.scoring import novelty
+from lit_qd.settings.config import Config
+from lit_qd.settings.population import QdRlSettings
+from lit_qd.tasks.base import Task
+from lit_qd.training.module import Metrics
+
+
+def pareto_fronts(objectives: Tensor) -> Tensor:
+    """`[points, objectives]` -> each point's front, 0 for those that nothing dominates."""
+    left, right = objectives.unsqueeze(1), objectives.unsqueeze(0)
+    dominates = (left >= right).all(-1) & (left > right).any(-1)
+    front = torch.zeros(len(objectives), dtype=torch.long)
+    remaining = torch.ones(len(objectives), dtype=torch.bool)
+    while (remaining := remaining & dominates[remaining].any(0)).any():
+        front += remaining
+    return front
+
+
+class QdRl(Independent):
+    """Each member's place keeps its critic: the first half's learn the reward, and the rest's novelty."""
+
+    saved = ("actors", "returns", "outcomes")
+    settings: QdRlSettings
+
+    def __init__(self, config: Config, task: Task | None = None) -> None:
+        super().__init__(config, task)
+        if not self.task.describe(torch.zeros(1, self.task.state_size)).numel():
+            raise InputError("algorithm=qd_rl needs task.descriptor, to measure novelty.")
+        size = self.settings.archive_size
+        require_memory(2 * size * self.learner.weights.shape[1], f"{size:,} actors", "algorithm.archive_size")
+        self.actors, self.returns, self.outcomes = torch.empty(0), torch.empty(0), torch.empty(0)
+        """The archive, on the CPU."""
+        self.seekers = self.members // 2
+
+    def propose(self) -> Plan:
+        if len(self.actors) >= self.members and self.counters.iteration % self.settings.period == 0:
+            chosen = self.ranking()[: self.members]
+            by_return = chosen[self.returns[chosen].argsort(descending=True, stable=True)]
+            self.learner.adopt(self.actors[by_return].to(self.device))
+        return super().propose()
+
+    def ranking(self) -> Tensor:
+        """The archive's entries by front; within one, the best return leads and the rest are shuffled."""
+        novel = novelty(self.outcomes, self.outcomes, self.settings.neighbours + 1)
+        order = torch.rand(len(novel), generator=self.shared_random) - (self.returns == self.returns.max()).float()
+        return (2 * pareto_fronts(torch.stack([self.returns, novel], dim=1)) + order).argsort(stable=True)
+
+    def guide(self, episodes: Episodes) -> tuple[Bonus, Metrics]:
+        if (self.counters.iteration + 1) % self.settings.period == 0 or not len(self.actors):
+            self.store(episodes)
+        replay = self.replay
+        pool = replay.newest(replay.fresh if self.learner.on_policy else replay.capacity)
+        novel = novelty(replay.stored.descriptor[pool], self.outcomes.to(self.device), self.settings.neighbours)
+        weight = self.settings.novelty_weight * (torch.arange(self.members) >= self.members - self.seekers)
+        bonus = Bonus(pool, standardised(novel).expand(self.members, -1), weight.float().to(self.device))
+        return bonus, {"qd_rl_entries": len(self.actors)}
+
+    def store(self, episodes: Episodes) -> None:
+        """Adds the actors that played `episodes`. A full archive drops its most dominated entries."""
+        returns, outcomes = (
+            distributed.gather(each, dim=1).nanmean(1).cpu() for each in (episodes.fitness, episodes.descriptor)
+        )
+        sound = returns.isfinite()
+        self.actors = torch.cat([self.actors, self.learner.weights.detach().cpu()[sound]])
+        self.returns, self.outcomes = (
+            torch.cat([self.returns, returns[sound]]),
+            torch.cat([self.outcomes, outcomes[sound]]),
+        )
+        if len(self.actors) > self.settings.archive_size:
+            kept = self.ranking()[: self.settings.archive_size]
+            self.actors, self.returns, self.outcomes = self.actors[kept], self.returns[kept], self.outcomes[kept]

@@ -1,0 +1,99 @@
+"""A replay buffer that a population shares, and that remembers which episode each step belongs to."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from lit_qd.collection.episodes import Episodes
+from lit_qd.collection.replay import Replay, Transitions
+from lit_qd.tasks.base import Task
+
+
+class Stored(NamedTuple):
+    """One entry for each stored episode, oldest first."""
+
+    start: Tensor  # how many rows had been written before it
+    length: Tensor
+    member: Tensor
+    fitness: Tensor
+    descriptor: Tensor  # [episodes, descriptor_size]
+
+
+class Windows(NamedTuple):
+    """A few steps of an episode as one transition, with the discounts inside it already applied."""
+
+    transitions: Transitions
+    pick: Tensor  # its episode's place in the pool
+    share: Tensor  # the discounted share of its episode's steps that it spans
+
+
+class EpisodeReplay(Replay):
+    """The capacity must hold a whole batch of episodes."""
+
+    def __init__(self, task: Task, capacity: int, members: int) -> None:
+        super().__init__(task, capacity)
+        self.members = members
+        self.stored: Stored = Stored(*[torch.empty(0)] * 5)
+        self.fresh = 0
+        """How many of the stored episodes came with the last batch."""
+
+    def add(self, episodes: Episodes) -> None:
+        sound = episodes.fitness.isfinite()
+        length = episodes.length[sound]
+        start = self.written + length.cumsum(0) - length
+        new = Stored(start, length, sound.nonzero()[:, 0], episodes.fitness[sound], episodes.descriptor[sound])
+        joined = map(torch.cat, zip(self.stored, new, strict=True)) if self.written else new
+        super().add(episodes)
+        self.stored, self.fresh = Stored(*joined), len(length)
+        overwritten = int((self.stored.start < self.written - self.capacity).sum())
+        self.stored = Stored(*(column[overwritten:] for column in self.stored))
+
+    def newest(self, count: int) -> Tensor:
+        """The indices of the last `count` episodes, or of all."""
+        stored = len(self.stored.start)
+        return torch.arange(max(0, stored - count), stored, device=self.stored.start.device)
+
+    def owned(self, pool: Tensor) -> Tensor:
+        """`[members, pool]`: who played each episode. A member that played none borrows them all."""
+        own = self.stored.member[pool] == torch.arange(self.members, device=pool.device).unsqueeze(1)
+        return own | ~own.any(1, keepdim=True)
+
+    def strided(self, episode: Tensor, limit: int) -> tuple[Transitions, Tensor]:
+        """At most `limit` evenly spaced steps of each episode, `[..., limit]`, and which of them exist."""
+        length, slot = self.stored.length[episode].unsqueeze(-1), torch.arange(limit, device=episode.device)
+        step = torch.where(length > limit, ((slot + 1) * length) // limit - 1, torch.minimum(slot, length - 1))
+        return self.at((self.stored.start[episode].unsqueeze(-1) + step) % self.capacity), slot < length
+
+    def windows(
+        self, pool: Tensor, shape: tuple[int, int, int], steps: int, discount: float, own_share: float = 0.0
+    ) -> Windows:
+        """Windows of up to `steps` steps, uniform over the steps of `pool`: `[updates, members, batch]`."""
+        updates, members, batch = shape
+        chance = self.stored.length[pool].float().expand(members, -1)
+        if own_share:
+            own = chance * self.owned(pool)
+            chance = torch.lerp(chance / chance.sum(1, keepdim=True), own / own.sum(1, keepdim=True), own_share)
+        pick = torch.multinomial(chance, updates * batch, replacement=True)
+        pick = pick.view(members, updates, batch).transpose(0, 1).contiguous()
+
+        length = self.stored.length[pool][pick]
+        offset = torch.minimum((torch.rand(shape, device=pool.device) * length).long(), length - 1)
+        row = self.stored.start[pool][pick] + offset
+        first = self.at(row % self.capacity)
+        if steps == 1:
+            return Windows(first._replace(continues=discount * first.continues), pick, 1 / length)
+
+        span, ahead = (length - offset).clamp(max=steps), torch.arange(steps, device=pool.device)
+        weight = discount**ahead * (ahead < span.unsqueeze(-1))  # [updates, members, batch, steps]
+        reward = (weight * self.rows[:, -2][(row.unsqueeze(-1) + ahead) % self.capacity % len(self)]).sum(-1)
+        last = self.at((row + span - 1) % self.capacity)
+        merged = Transitions(first.state, first.action, last.next_state, reward, discount**span * last.continues)
+        return Windows(merged, pick, weight.sum(-1) / length)
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"stored": [column.to("cpu", copy=True) for column in self.stored]}
+
+    def load_state_dict(self, state: dict[str, Any], device: torch.device) -> None:
+        super().load_state_dict(state, device)
+        self.stored = Stored(*(column.to(device) for column in state["stored"]))

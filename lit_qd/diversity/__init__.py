@@ -1,0 +1,1 @@
+"""The parts of DDM: heated sampling, the trajectory encoder and the diversity matrix."""

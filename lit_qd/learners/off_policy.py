@@ -1,0 +1,102 @@
+"""What TD3, DQN and SAC share: minibatches from replay, and a block of updates an iteration."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from lit_qd.accelerate import Graphed
+from lit_qd.collection.collector import Plan
+from lit_qd.collection.episode_replay import EpisodeReplay, Windows
+from lit_qd.collection.episodes import Episodes
+from lit_qd.collection.replay import Transitions
+from lit_qd.learners.base import Bonus, Learner
+from lit_qd.networks.actor import random_actions
+from lit_qd.networks.stacked import StackedMLP
+from lit_qd.settings.learners import OffPolicySettings
+from lit_qd.tasks.base import Task
+
+ROWS_AT_ONCE = 2**16
+"""Many minibatches are drawn together, since a draw costs as much as a small update."""
+
+
+class Batch(NamedTuple):
+    """`[members, rows, ...]`, or a block of them, `[updates, members, rows, ...]`."""
+
+    observation: Tensor
+    action: Tensor
+    reward: Tensor
+    next_observation: Tensor
+    discount: Tensor  # of the value that follows; 0 at a true ending
+
+
+class OffPolicy(Learner):
+    settings: OffPolicySettings
+
+    def __init__(self, task: Task, members: int, settings: OffPolicySettings) -> None:
+        super().__init__(task, members, settings)
+        self._graphed_update = Graphed(self.update, collective=True)
+
+    def noise(self, progress: float) -> Tensor:
+        """`[time, members, episodes, actions]`, for `explorer`."""
+        raise NotImplementedError
+
+    def update(self, batch: Batch, with_actor: bool) -> Tensor:
+        """One step. Gives the value loss, `[members]`."""
+        raise NotImplementedError
+
+    def actor_is_due(self) -> bool:
+        return True
+
+    def explore(self, progress: float) -> Plan:
+        if self.steps < self.settings.random_steps:
+            noise = random_actions(self.noise_shape, self.actions, self.weights.device)
+            return Plan(torch.zeros_like(self.weights), self.settings.episodes, noise)
+        return Plan(self.weights, self.settings.episodes, self.noise(progress))
+
+    def learn(self, episodes: Episodes, replay: EpisodeReplay, bonus: Bonus | None, steps: float) -> dict[str, float]:
+        pool = replay.newest(replay.capacity) if bonus is None else bonus.pool
+        spread = replay.stored.fitness[pool].std(correction=0)
+
+        def sample(updates: int) -> Batch:
+            windows = self.windows(replay, pool, updates)
+            reward = windows.transitions.reward
+            if bonus is not None:
+                value = bonus.value.expand(updates, -1, -1).gather(2, windows.pick)
+                reward = torch.lerp(reward, spread * value * windows.share, bonus.weight.unsqueeze(1))
+            return self.batch(windows.transitions._replace(reward=reward))
+
+        return self.fit(sample, self.updates_earned(steps))
+
+    def updates_earned(self, steps: float) -> int:
+        """Counts `steps` more real steps, and gives the updates that they pay for."""
+        before, self.steps = self.steps, self.steps + steps
+        paid, owed = (max(0, count - self.settings.random_steps) for count in (before, self.steps))
+        return int(owed * self.settings.updates_per_step) - int(paid * self.settings.updates_per_step)
+
+    def windows(self, replay: EpisodeReplay, pool: Tensor, updates: int) -> Windows:
+        settings = self.settings
+        shape = (updates, self.members, settings.batch_size)
+        return replay.windows(pool, shape, settings.target_steps, settings.discount, settings.own_share)
+
+    def batch(self, steps: Transitions) -> Batch:
+        """`steps.continues` must already hold the discount."""
+        reward = self.settings.reward_scale * steps.reward
+        return Batch(self.observe(steps.state), steps.action, reward, self.observe(steps.next_state), steps.continues)
+
+    def fit(self, sample: Callable[[int], Batch], updates: int) -> dict[str, float]:
+        """Takes `updates` steps; `sample` gives a block of so many minibatches."""
+        block, losses = max(1, ROWS_AT_ONCE // (self.members * self.settings.batch_size)), []
+        for done in range(0, updates, block):
+            for fields in zip(*(field.contiguous() for field in sample(min(block, updates - done))), strict=True):
+                self.updates += self.members
+                losses.append(self._graphed_update(Batch(*fields), self.actor_is_due()))
+        return {"value_loss": float(torch.stack(losses).mean())} if losses else {}
+
+
+def twin_values(critic: StackedMLP, weights: Tensor, observation: Tensor, action: Tensor) -> Tensor:
+    """`weights` is `[members, twins, parameters]`. Gives `[members, twins, rows]`."""
+    members, twins = weights.shape[:2]
+    pair = torch.cat([observation, action], dim=-1).unsqueeze(1).expand(-1, twins, -1, -1)
+    return critic(weights.flatten(0, 1), pair.flatten(0, 1)).view(members, twins, -1)

@@ -1,0 +1,158 @@
+"""PPO with a clipped objective (Schulman et al., 2017)."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torchrl.objectives.value.functional import vec_generalized_advantage_estimate
+
+from lit_qd.accelerate import Graphed
+from lit_qd.collection.collector import Plan
+from lit_qd.collection.episode_replay import EpisodeReplay
+from lit_qd.collection.episodes import Episodes, at_steps
+from lit_qd.learners.base import Bonus, Learner
+from lit_qd.networks.actor import Actor
+from lit_qd.networks.adam import Adam
+from lit_qd.networks.stacked import StackedMLP
+from lit_qd.networks.state import ObservationScaler, RunningMoments, standardised
+from lit_qd.settings.learners import PpoSettings
+from lit_qd.tasks.base import Task
+
+
+class Steps(NamedTuple):
+    """`[members, rows, size]`; the last three have size 1."""
+
+    observation: Tensor
+    action: Tensor  # as drawn, before the task clipped it
+    log_probability: Tensor
+    advantage: Tensor
+    target: Tensor  # the value network's, standardised
+
+
+class Ppo(Learner):
+    """A member's row of `weights` is its network, followed by its log standard deviations."""
+
+    on_policy = True
+    settings: PpoSettings
+
+    def __init__(self, task: Task, members: int, settings: PpoSettings) -> None:
+        super().__init__(task, members, settings)
+        size, actions = task.observation_size, task.actions
+        self.actor = Actor(StackedMLP((size, *settings.hidden, actions.size), "tanh"), actions.discrete)
+        self.critic = StackedMLP((size, *settings.hidden, 1), "tanh")
+        log_std = torch.full((members, 0 if actions.discrete else actions.size), settings.initial_log_std)
+        self.weights = nn.Parameter(torch.cat([self.actor.mlp.initial(members, last_gain=0.01), log_std], dim=1))
+        self.critics = nn.Parameter(self.critic.initial(members))
+        self.optimiser = Adam([self.weights, self.critics], settings.learning_rate, settings.max_grad_norm)
+        self.scaled = ObservationScaler(task.observations)
+        self.returns = RunningMoments(1)
+        self._graphed_update = Graphed(self.update, collective=True)
+        self._noise = torch.empty(0)
+
+    def split(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """The networks, and the log standard deviations `[members, 1, actions]`."""
+        count = self.actor.mlp.parameter_count
+        network, log_std = weights.split_with_sizes([count, weights.shape[1] - count], dim=1)
+        return network, log_std.unsqueeze(1)
+
+    def policies(self) -> Tensor:
+        return self.actor.mlp.with_input_scaling(self.split(self.weights)[0], self.scaled.mean, self.scaled.std)
+
+    def act(self, observation: Tensor, weights: Tensor | None = None) -> Tensor:
+        return super().act(self.scaled(observation), self.split(self.weights if weights is None else weights)[0])
+
+    def divergence(self, observation: Tensor, other: Tensor) -> Tensor:
+        if self.actions.discrete:
+            return super().divergence(observation, other)
+        log_ratio = self.split(self.weights)[1] - (log_std := self.split(other)[1])
+        gap = (self.act(observation) - self.act(observation, other)) / log_std.exp()
+        return (0.5 * ((2 * log_ratio).exp() + gap.square() - 1) - log_ratio).sum(-1).mean(-1)
+
+    def explore(self, progress: float) -> Plan:
+        noise = torch.empty(*self.noise_shape, self.actions.size, device=self.weights.device)
+        if self.actions.discrete:
+            self._noise = -noise.exponential_().log()  # Gumbel noise: the argmax then samples the softmax
+        else:
+            self._noise = noise.normal_() * self.split(self.weights.detach())[1].exp()
+        return Plan(self.policies(), self.settings.episodes, self._noise)
+
+    def log_probability(self, observation: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        """Of scaled observations: `[members, rows, 1]`, and the mean entropy `[members]`."""
+        network, log_std = self.split(self.weights)
+        output = self.actor.mlp(network, observation)
+        if self.actions.discrete:
+            logs = output.log_softmax(-1)
+            return (logs * action).sum(-1, keepdim=True), -(logs.exp() * logs).sum(-1).mean(-1)
+        constant = 0.5 * math.log(2 * math.pi)
+        density = -0.5 * ((action - output.tanh()) / log_std.exp()).square() - (log_std + constant)
+        return density.sum(-1, keepdim=True), (log_std + (constant + 0.5)).sum((1, 2))
+
+    def losses(self, steps: Steps) -> tuple[Tensor, Tensor, Tensor]:
+        """The clipped objective's loss, the value loss and the entropy, `[members]` each."""
+        observation, clip = self.scaled(steps.observation), self.settings.clip
+        log_probability, entropy = self.log_probability(observation, steps.action)
+        ratio = (log_probability - steps.log_probability).exp()
+        gain = torch.minimum(ratio * steps.advantage, ratio.clamp(1 - clip, 1 + clip) * steps.advantage)
+        value_loss = (self.critic(self.critics, observation) - steps.target).square().mean((1, 2))
+        return -gain.mean((1, 2)), value_loss, entropy
+
+    def update(self, steps: Steps) -> Tensor:
+        settings = self.settings
+        actor_loss, value_loss, entropy = self.losses(steps)
+        if settings.entropy_weight:
+            actor_loss = actor_loss - settings.entropy_weight * entropy
+        self.optimiser.step(self.regularised(actor_loss, steps.observation) + settings.value_weight * value_loss.sum())
+        self.weights.detach()[:, self.actor.mlp.parameter_count :].clamp_(min=settings.min_log_std)
+        return value_loss.detach()
+
+    def learn(self, episodes: Episodes, replay: EpisodeReplay, bonus: Bonus | None, steps: float) -> dict[str, float]:
+        settings, device = self.settings, self.weights.device
+        live = episodes.alive & episodes.fitness.isfinite().unsqueeze(-1)
+        data = self.experience(episodes, live, bonus)
+
+        # Members have unequal numbers of steps but take equally many updates: a short one's order wraps round.
+        live, losses = live.flatten(1), []
+        minibatches = max(1, round(steps / settings.batch_size))
+        slots = torch.arange(minibatches * settings.batch_size, device=device) % live.sum(1, keepdim=True).clamp(min=1)
+        for _ in range(settings.epochs):
+            rows = (torch.rand(live.shape, device=device) + ~live).argsort(1).gather(1, slots)
+            for fields in zip(*(at_steps(field, rows).chunk(minibatches, 1) for field in data), strict=True):
+                losses.append(self._graphed_update(Steps(*fields)))
+        self.scaled.update(data.observation[live])
+        self.updates += self.members * len(losses)
+        self.steps += steps
+        return {"value_loss": float(torch.stack(losses).mean())}
+
+    @torch.no_grad()
+    def experience(self, episodes: Episodes, live: Tensor, bonus: Bonus | None) -> Steps:
+        """Every step of the batch, live or not, `[members, episodes * time, ...]`."""
+        settings, (members, count, time) = self.settings, live.shape
+        observation = self.observe(episodes.state).nan_to_num(0, 0, 0)  # [members, episodes, time + 1, size]
+        value = self.critic(self.critics, self.scaled(observation).flatten(1, 2)).view(members, count, time + 1, 1)
+        value = value * self.returns.std + self.returns.mean
+        done = (episodes.alive.cumsum(-1) == episodes.length.unsqueeze(-1)).unsqueeze(-1)
+        advantage, target = vec_generalized_advantage_estimate(
+            settings.discount,
+            settings.gae_lambda,
+            value[:, :, :-1],
+            value[:, :, 1:],
+            torch.where(live, episodes.reward, 0.0).unsqueeze(-1),
+            done=done,
+            terminated=done & episodes.terminated[..., None, None],
+        )
+        self.returns.update(target[live])
+
+        advantage = standardised(advantage.flatten(1), live.flatten(1))
+        if bonus is not None:
+            sound = live[..., 0]  # the bonus's pool is this batch's sound episodes, in order
+            own = torch.zeros_like(episodes.fitness)
+            own[sound] = bonus.value.gather(0, sound.nonzero()[:, :1].T)[0]
+            own = standardised(own, sound).repeat_interleave(time, dim=1)
+            advantage = torch.lerp(advantage, own, bonus.weight.unsqueeze(1))
+
+        observation, action = observation[:, :, :-1].flatten(1, 2), episodes.action.nan_to_num(0).flatten(1, 2)
+        if not self.actions.discrete:
+            action = self.act(observation) + self._noise[:time].permute(1, 2, 0, 3).flatten(1, 2)
+        log_probability = self.log_probability(self.scaled(observation), action)[0]
+        return Steps(observation, action, log_probability, advantage.unsqueeze(-1), self.returns(target).flatten(1, 2))

@@ -1,0 +1,71 @@
+"""TD3 (Fujimoto et al., 2018)."""
+
+import torch
+from torch import Tensor, nn
+
+from lit_qd.learners.off_policy import Batch, OffPolicy, twin_values
+from lit_qd.networks.actor import Actor
+from lit_qd.networks.adam import Adam
+from lit_qd.networks.stacked import StackedMLP
+from lit_qd.settings.learners import Td3Settings
+from lit_qd.tasks.base import Task
+
+GAIN = 3**-0.5
+"""PyTorch's own initial scale, with which TD3's published scores were made."""
+
+
+class Td3(OffPolicy):
+    settings: Td3Settings
+    target_weights: Tensor
+    target_critics: Tensor
+
+    def __init__(
+        self, task: Task, members: int, settings: Td3Settings, actor_hidden: tuple[int, ...] | None = None
+    ) -> None:
+        super().__init__(task, members, settings)
+        observation, action = task.observation_size, task.actions.size
+        hidden = settings.hidden if actor_hidden is None else actor_hidden
+        self.actor = Actor(StackedMLP((observation, *hidden, action)))
+        self.critic = StackedMLP((observation + action, *settings.hidden, 1))
+        self.weights = nn.Parameter(self.actor.mlp.initial(members, GAIN))
+        self.critics = nn.Parameter(self.critic.initial(2 * members, GAIN).view(members, 2, -1))
+        self.register_buffer("target_weights", self.weights.detach().clone())
+        self.register_buffer("target_critics", self.critics.detach().clone())
+        self.optimiser = Adam([self.weights], settings.learning_rate)
+        self.critic_optimiser = Adam([self.critics], settings.learning_rate)
+
+    def noise(self, progress: float) -> Tensor:
+        settings, (time, *rest) = self.settings, self.noise_shape
+        noise = settings.noise * torch.randn(time, *rest, self.actions.size, device=self.weights.device)
+        held = torch.randn_like(noise[:: settings.hold_steps]).repeat_interleave(settings.hold_steps, dim=0)
+        return noise + settings.held_noise * held[:time]
+
+    def value(self, observation: Tensor, action: Tensor) -> Tensor:
+        """The first critic, frozen: `[members, rows]`."""
+        return twin_values(self.critic, self.critics.detach()[:, :1], observation, action)[:, 0]
+
+    def critic_loss(self, batch: Batch) -> Tensor:
+        settings = self.settings
+        with torch.no_grad():
+            noise = settings.policy_noise * torch.randn_like(batch.action)
+            output = self.actor.mlp(self.target_weights, batch.next_observation)
+            next_action = self.actor.head(output, noise.clamp(-settings.noise_clip, settings.noise_clip))
+            next_value = twin_values(self.critic, self.target_critics, batch.next_observation, next_action).amin(1)
+            target = batch.reward + batch.discount * next_value
+        values = twin_values(self.critic, self.critics, batch.observation, batch.action)
+        return (values - target.unsqueeze(1)).square().mean(-1).sum(-1)
+
+    def actor_loss(self, batch: Batch) -> Tensor:
+        return -self.value(batch.observation, self.act(batch.observation)).mean(-1)
+
+    def actor_is_due(self) -> bool:
+        return self.updates // self.members % self.settings.policy_delay == 0
+
+    def update(self, batch: Batch, with_actor: bool) -> Tensor:
+        loss = self.critic_loss(batch)
+        self.critic_optimiser.step(loss.sum())
+        if with_actor:
+            self.optimiser.step(self.regularised(self.actor_loss(batch), batch.observation))
+            self.target_weights.lerp_(self.weights.detach(), self.settings.tau)
+            self.target_critics.lerp_(self.critics.detach(), self.settings.tau)
+        return loss.detach()

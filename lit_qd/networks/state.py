@@ -1,0 +1,75 @@
+"""Small pieces of training state that travel with a module's checkpoint."""
+
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from lit_qd import distributed
+from lit_qd.networks.spaces import ObservationPart
+
+
+class Stateful(nn.Module):
+    """Saves the attributes that each class of the hierarchy names in `saved`: plain data or CPU tensors."""
+
+    saved: ClassVar[tuple[str, ...]] = ()
+
+    def get_extra_state(self) -> dict[str, Any]:
+        names = [name for base in type(self).__mro__ for name in vars(base).get("saved", ())]
+        return {name: getattr(self, name) for name in names}
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        for name in self.get_extra_state():
+            setattr(self, name, state[name])
+
+
+class RunningMoments(nn.Module):
+    """The mean and standard deviation of all rows seen on all ranks; 0 and 1 before any."""
+
+    sums: Tensor
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, size: int, min_std: float = 1e-2) -> None:
+        super().__init__()
+        self.min_std = min_std
+        self.register_buffer("sums", torch.zeros(2 * size + 1, dtype=torch.float64))
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("std", torch.ones(size))
+
+    def update(self, rows: Tensor) -> None:
+        """`[rows, size]`."""
+        rows = rows.double()
+        self.sums += distributed.total(torch.cat([rows.sum(0), rows.square().sum(0), rows.new_full((1,), len(rows))]))
+        mean, square = (self.sums[:-1] / self.sums[-1].clamp(min=1)).chunk(2)
+        self.mean.copy_(mean)
+        self.std.copy_((square - mean.square()).clamp(min=self.min_std**2).sqrt())
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return (rows - self.mean) / self.std
+
+
+class ObservationScaler(RunningMoments):
+    """Leaves one-hot parts at their own scale: a rare class would otherwise become huge."""
+
+    one_hot: Tensor
+
+    def __init__(self, parts: tuple[ObservationPart, ...]) -> None:
+        one_hot = torch.cat([torch.full((part.size,), bool(part.classes)) for part in parts])
+        super().__init__(len(one_hot))
+        self.register_buffer("one_hot", one_hot, persistent=False)
+
+    def update(self, rows: Tensor) -> None:
+        super().update(rows)
+        self.std.masked_fill_(self.one_hot, 1.0)
+
+
+def standardised(values: Tensor, mask: Tensor | None = None) -> Tensor:
+    """Centred and scaled along the last axis, over the entries in `mask`. Equal values and the rest give 0."""
+    mask = torch.ones_like(values, dtype=torch.bool) if mask is None else mask
+    values = torch.where(mask, values, 0.0).double()
+    count = mask.sum(-1, keepdim=True).clamp(min=1)
+    centred = (values - values.sum(-1, keepdim=True) / count) * mask
+    std = (centred.square().sum(-1, keepdim=True) / count).sqrt()
+    # Differences at the level of float32's rounding are not a signal.
+    return torch.where(std > 1e-6 * values.abs().amax(-1, keepdim=True), centred / std, 0.0).float()

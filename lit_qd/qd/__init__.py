@@ -1,0 +1,1 @@
+"""The parts of quality-diversity search: archive, variation, surrogate and imagination."""

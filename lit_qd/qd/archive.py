@@ -1,0 +1,107 @@
+"""The best policy found for each cell."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from lit_qd.collection.episodes import PATH_POINTS
+from lit_qd.memory import require_memory
+from lit_qd.qd.cells import Cells
+
+COLUMNS = ("genotype", "fitness", "descriptor", "path")
+
+
+class Insertion(NamedTuple):
+    """For each candidate."""
+
+    added: Tensor  # it now holds its cell
+    cell: Tensor
+    sound: Tensor  # its genotype, fitness and descriptor are all finite
+
+
+class Archive(nn.Module):
+    """An empty cell has fitness -inf. A genotype size of 0 makes an archive that keeps only scores.
+
+    Each column has one spare row past the cells. Losing candidates are written there, so that an insertion
+    has fixed shapes and never waits for the device.
+    """
+
+    genotype: Tensor  # [cells + 1, parameters]
+    fitness: Tensor
+    descriptor: Tensor
+    path: Tensor
+
+    def __init__(self, cells: Cells, parameters: int, offset: float = 0.0) -> None:
+        """`offset` is added to each fitness in the QD-score."""
+        super().__init__()
+        self.cells, self.offset = cells, offset
+        rows = cells.count + 1
+        require_memory(
+            rows * (parameters + 2 * PATH_POINTS),
+            f"An archive of {cells.count:,} cells",
+            "`archive.shape` or `archive.cells`",
+        )
+        self.register_buffer("genotype", torch.empty(rows, parameters), persistent=False)
+        self.register_buffer("fitness", torch.full((rows,), -torch.inf), persistent=False)
+        self.register_buffer("descriptor", torch.empty(rows, len(cells.bounds)), persistent=False)
+        self.register_buffer("path", torch.empty(rows, PATH_POINTS, 2), persistent=False)
+
+    @property
+    def filled(self) -> Tensor:
+        """`[cells]` booleans."""
+        return self.fitness[:-1] > -torch.inf
+
+    def add(self, genotype: Tensor, fitness: Tensor, descriptor: Tensor, path: Tensor | None = None) -> Insertion:
+        """As if the rows came one at a time, each needing to beat its cell's elite outright."""
+        if not len(genotype) == len(fitness) == len(descriptor) or descriptor.shape[1:] != self.descriptor.shape[1:]:
+            shapes = ", ".join(str(tuple(each.shape)) for each in (genotype, fitness, descriptor))
+            raise ValueError(f"Expected [rows, parameters], [rows], [rows, {len(self.cells.bounds)}]; got {shapes}.")
+        sound = fitness.isfinite() & descriptor.isfinite().all(1) & genotype.sum(1).isfinite()
+        score, cell = torch.where(sound, fitness, -torch.inf), self.cells(descriptor)
+
+        # Sorted by cell, and within one by falling score, the first of each cell is its best candidate.
+        order = score.argsort(descending=True, stable=True)
+        order = order[cell[order].argsort(stable=True)]
+        leads = cell[order].diff(prepend=cell.new_full((1,), -1)) != 0
+        added = torch.zeros_like(leads).scatter_(0, order, leads) & (score > self.fitness[cell])
+
+        row = torch.where(added, cell, self.cells.count)
+        for name, values in zip(COLUMNS, (genotype, fitness, descriptor, path), strict=True):
+            if values is not None:
+                getattr(self, name).index_copy_(0, row, values)
+        return Insertion(added, cell, sound)
+
+    def sample(self, count: int) -> Tensor:
+        """Genotypes drawn uniformly from the elites, with replacement: `[count, parameters]`."""
+        seen = self.filled.cumsum(0)
+        nth = (torch.rand(count, device=seen.device, dtype=torch.float64) * seen[-1]).long()
+        return self.genotype.index_select(0, torch.searchsorted(seen, nth, right=True))
+
+    def copy_from(self, other: "Archive") -> None:
+        self.genotype.copy_(other.genotype)
+        self.fitness.copy_(other.fitness)
+
+    def metrics(self) -> dict[str, float]:
+        fitness = self.fitness[:-1][self.filled].double()
+        shifted = fitness + self.offset
+        return {
+            "qd_score": float(shifted.clamp(min=0).sum()),
+            "coverage": len(fitness) / self.cells.count,
+            "max_fitness": float(fitness.max()) if len(fitness) else float("nan"),
+            "share_at_zero": int((shifted <= 0).sum()) / max(1, len(fitness)),
+        }
+
+    def elites(self) -> dict[str, Tensor]:
+        """The filled rows of each column, and their `cell`."""
+        cell = self.filled.nonzero()[:, 0]
+        return {"cell": cell} | {name: getattr(self, name)[cell] for name in COLUMNS}
+
+    def get_extra_state(self) -> dict[str, Tensor]:
+        return self.elites()
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        self.fitness.fill_(-torch.inf)
+        for name in COLUMNS:
+            column = getattr(self, name)
+            column[state["cell"].to(column.device)] = state[name].to(column.device)

@@ -1,0 +1,124 @@
+"""An ensemble that learns a task's transition function from real steps."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from lit_qd import distributed
+from lit_qd.accelerate import Graphed
+from lit_qd.collection.replay import Replay, Transitions
+from lit_qd.networks.adam import Adam
+from lit_qd.networks.stacked import StackedMLP
+from lit_qd.networks.state import RunningMoments
+from lit_qd.settings.qd import SurrogateSettings
+from lit_qd.tasks.base import Task
+
+LOG_STD_RANGE = (-4.0, 1.0)
+CHECK_EVERY = 50
+HELD_OUT_EVERY = 10
+STATISTICS_ROWS = 20_000
+VALIDATION_ROWS = 2048
+
+
+class Surrogate(nn.Module):
+    """Predicts the standardised change of state, and the readouts, from the standardised state and action."""
+
+    scales: Tensor
+    phases: Tensor
+
+    def __init__(self, task: Task, settings: SurrogateSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.describe, self.constrain = task.describe, task.constrain
+        self.state_size, self.carried = task.state_size, task.state_size - task.readouts
+
+        # Octave k fits 2^k waves across the descriptor's box.
+        spans = torch.tensor([high - low for low, high in task.descriptor_bounds or ()])
+        scales = 2 * math.pi * 2.0 ** torch.arange(settings.frequencies) / spans.unsqueeze(1)
+        self.register_buffer("scales", scales.repeat(1, 2), persistent=False)  # [descriptor, 2 * frequencies]
+        phases = torch.tensor([0, math.pi / 2]).repeat_interleave(settings.frequencies)
+        self.register_buffer("phases", phases, persistent=False)
+
+        inputs = self.carried + task.actions.size
+        outputs = task.state_size * (2 if settings.loss == "nll" else 1)
+        self.input_moments = RunningMoments(inputs, min_std=1e-6)
+        self.target_moments = RunningMoments(task.state_size, min_std=1e-6)
+        self.mlp = StackedMLP((inputs + self.scales.numel(), *settings.hidden, outputs))
+        self.weights = nn.Parameter(self.mlp.initial(settings.members))
+        self.optimiser = Adam([self.weights], settings.learning_rate)
+        self._graphed_update = Graphed(self._update, collective=True)
+
+    def forward(self, state: Tensor, action: Tensor) -> Tensor:
+        """The next state, `[rows, state_size]`. Member m takes the m-th equal block of rows, and only that."""
+        rows, members = len(state), self.settings.members
+        features = nn.functional.pad(self._features(state, action), (0, 0, 0, -rows % members))
+        output = self.mlp(self.weights, features.unflatten(0, (members, -1))).flatten(0, 1)
+        change = output[:rows, : self.state_size] * self.target_moments.std + self.target_moments.mean
+        return self.constrain(self._baseline(state) + change)
+
+    def fit(self, replay: Replay) -> dict[str, float]:
+        """Trains on from the present weights, with a fresh 90/10 split and fresh statistics."""
+        settings, device = self.settings, self.weights.device
+        held_out = int(torch.randint(HELD_OUT_EVERY, ()))
+
+        def draw(rows: int, validation: bool = False) -> Transitions:
+            shape = (settings.members, rows)
+            block = torch.randint(max(1, len(replay) // HELD_OUT_EVERY), shape, device=device)
+            shift = 0 if validation else torch.randint(1, HELD_OUT_EVERY, shape, device=device)
+            return replay.at((block * HELD_OUT_EVERY + (held_out + shift) % HELD_OUT_EVERY) % len(replay))
+
+        self._restandardise(replay.sample(STATISTICS_ROWS))
+        validation = self._examples(draw(VALIDATION_ROWS, validation=True))
+        best, stale, step = math.inf, 0, 0
+        while step < settings.max_steps and stale != settings.patience:
+            steps = min(CHECK_EVERY, settings.max_steps - step)
+            self.optimiser.scale_rate(1 - step / settings.max_steps if settings.decay else 1)
+            features, targets = self._examples(draw(steps * settings.batch_size))
+            for batch in zip(features.chunk(steps, 1), targets.chunk(steps, 1), strict=True):
+                self._graphed_update(*batch)
+            step += steps
+            if settings.patience:
+                loss = self._validate(*validation)
+                gained = best == math.inf or best - loss > 0.01 * abs(best)
+                best, stale = (loss, 0) if gained else (best, stale + 1)
+        return {"surrogate_loss": self._validate(*validation), "surrogate_steps": step}
+
+    def loss(self, features: Tensor, targets: Tensor) -> Tensor:
+        """`[members, rows, ...]` each -> the mean loss."""
+        output = self.mlp(self.weights, features)
+        if self.settings.loss != "nll":
+            return (nn.functional.l1_loss if self.settings.loss == "l1" else nn.functional.mse_loss)(output, targets)
+        mean, log_std = output.chunk(2, dim=-1)
+        low, high = LOG_STD_RANGE
+        log_std = low + nn.functional.softplus(high - nn.functional.softplus(high - log_std) - low)
+        return (0.5 * ((targets - mean) * (-log_std).exp()).square() + log_std).mean()
+
+    def _update(self, features: Tensor, targets: Tensor) -> None:
+        self.optimiser.step(self.loss(features, targets))
+
+    @torch.no_grad()
+    def _validate(self, features: Tensor, targets: Tensor) -> float:
+        return float(distributed.mean(self.loss(features, targets)))
+
+    def _restandardise(self, steps: Transitions) -> None:
+        self.input_moments.sums.zero_()
+        self.target_moments.sums.zero_()
+        self.input_moments.update(torch.cat([steps.state[..., : self.carried], steps.action], dim=-1))
+        self.target_moments.update(steps.next_state - self._baseline(steps.state))
+        # An input that never varied in the data must not be blown up when a new policy varies it.
+        self.input_moments.std.masked_fill_(self.input_moments.std <= 2e-6, 1.0)
+
+    def _examples(self, steps: Transitions) -> tuple[Tensor, Tensor]:
+        targets = self.target_moments(steps.next_state - self._baseline(steps.state))
+        return self._features(steps.state, steps.action), targets
+
+    def _baseline(self, state: Tensor) -> Tensor:
+        return nn.functional.pad(state[..., : self.carried], (0, self.state_size - self.carried))
+
+    def _features(self, state: Tensor, action: Tensor) -> Tensor:
+        features = self.input_moments(torch.cat([state[..., : self.carried], action], dim=-1))
+        if not self.settings.frequencies:
+            return features
+        waves = (self.describe(state).unsqueeze(-1) * self.scales + self.phases).sin()
+        return torch.cat([features, waves.flatten(-2)], dim=-1)

@@ -1,0 +1,72 @@
+"""Operators that make children from parents. Genotypes are `[children, parameters]`."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from lit_qd.accelerate import Graphed
+from lit_qd.networks.actor import Actor
+from lit_qd.networks.adam import Adam
+from lit_qd.settings.qd import CriticSettings
+
+
+class NoiseTable(nn.Module):
+    """Standard normal vectors as random windows of one long table: ten times cheaper than drawing them."""
+
+    table: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+        self.register_buffer("table", torch.randn(2**21 + 8 * size), persistent=False)
+
+    def forward(self, count: int) -> Tensor:
+        """`[count, size]`."""
+        windows = self.table.unfold(0, self.size, 1)
+        return windows[torch.randint(len(windows), (count,), device=windows.device)]
+
+
+class IsoLine(nn.Module):
+    """child = parent + iso_sigma N(0, I) + line_sigma N(0, 1) (partner - parent)."""
+
+    def __init__(self, parameters: int, iso_sigma: float, line_sigma: float) -> None:
+        super().__init__()
+        self.noise = NoiseTable(parameters)
+        self.iso_sigma, self.line_sigma = iso_sigma, line_sigma
+
+    def forward(self, parents: Tensor, partners: Tensor) -> Tensor:
+        along = self.line_sigma * torch.randn(len(parents), 1, device=parents.device)
+        return torch.lerp(parents, partners, along).add_(self.noise(len(parents)), alpha=self.iso_sigma)
+
+
+class GradientOperator:
+    """Each child takes Adam steps up a critic's value of its own actions."""
+
+    CPU_ACTIVATIONS = 2**19
+    """A CPU takes children in groups whose widest layer holds about this many floats, so it stays in cache."""
+
+    def __init__(self, actor: Actor, value: Callable[[Tensor, Tensor], Tensor], settings: CriticSettings) -> None:
+        """`value` takes observations and actions `[1, rows, ...]` to `[1, rows]`."""
+        self.actor, self.value, self.settings = actor, value, settings
+        self._graphed_ascend = Graphed(self._ascend)
+
+    def __call__(self, parents: Tensor, observations: Tensor) -> Tensor:
+        """Each step's minibatch is drawn from `observations`, `[rows, observation_size]`."""
+        if not len(parents):
+            return parents
+        widest = self.settings.child_batch_size * max(*self.settings.hidden, *self.actor.mlp.sizes)
+        group = max(1, self.CPU_ACTIVATIONS // widest) if parents.is_cpu else len(parents)
+        return torch.cat([self._graphed_ascend(part, observations) for part in parents.split(group)])
+
+    @torch.enable_grad()
+    def _ascend(self, parents: Tensor, observations: Tensor) -> Tensor:
+        children = parents.clone().requires_grad_()
+        optimiser = Adam([children], self.settings.child_learning_rate, local=True)
+        batch = self.settings.child_batch_size
+        for _ in range(self.settings.child_steps):
+            rows = torch.randint(len(observations), (len(children) * batch,), device=children.device)
+            observation = observations.index_select(0, rows)
+            action = self.actor.smooth(children, observation.view(len(children), batch, -1))
+            optimiser.step(-self.value(observation.unsqueeze(0), action.flatten(0, 1).unsqueeze(0)).sum() / batch)
+        return children.detach()

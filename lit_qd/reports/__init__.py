@@ -1,0 +1,1 @@
+"""Pictures, pages, videos and exports. They read run folders, and never train."""

@@ -1,0 +1,151 @@
+"""The whole config of a run, and the checks that span its parts."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, model_validator
+
+from lit_qd.settings import population, qd
+from lit_qd.settings.base import Count, Natural, Positive, Settings
+from lit_qd.settings.learners import AnyLearner
+from lit_qd.settings.tasks import AnyTask
+
+AnyAlgorithm = Annotated[
+    qd.GdaQdSettings
+    | qd.DaQdSettings
+    | qd.PgaMeSettings
+    | qd.MapElitesSettings
+    | qd.EsSettings
+    | qd.NsEsSettings
+    | qd.NsrEsSettings
+    | qd.NsraEsSettings
+    | population.DiaynSettings
+    | population.SmerlSettings
+    | population.DdmSettings
+    | population.DvdSettings
+    | population.P3sSettings
+    | population.QdRlSettings
+    | population.IndependentSettings,
+    Field(discriminator="name"),
+]
+
+
+class Budget(Settings):
+    """A run stops at the first limit that it reaches. Counts sum over members and ranks."""
+
+    evaluations: Count | None = None
+    env_steps: Count | None = None
+    iterations: Count | None = None
+    minutes: Positive | None = None
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> "Budget":
+        if not (self.evaluations or self.env_steps or self.iterations or self.minutes):
+            raise ValueError("needs one of evaluations, env_steps, iterations or minutes")
+        return self
+
+    def used(self, evaluations: int, env_steps: int, iteration: int, seconds: float) -> float:
+        """The share used of the nearest limit."""
+        pairs = zip(
+            (evaluations, env_steps, iteration, seconds / 60),
+            (self.evaluations, self.env_steps, self.iterations, self.minutes),
+            strict=True,
+        )
+        return max(count / limit for count, limit in pairs if limit)
+
+
+class TrainerSettings(Settings):
+    """Arguments of Lightning's Trainer, and `threads`."""
+
+    accelerator: Literal["auto", "cpu", "gpu", "cuda"] = "auto"
+    devices: Count | Annotated[list[Natural], Field(min_length=1)] = 1
+    num_nodes: Count = 1
+    precision: Literal["32-true", 32, "bf16-mixed"] = "32-true"
+    enable_progress_bar: bool = True
+    deterministic: bool | None = None
+    detect_anomaly: bool = False
+    profiler: Literal["simple", "advanced", "pytorch"] | None = None
+    threads: Count | None = None
+    """CPU threads of each rank. Default: the cores, shared out among this machine's ranks."""
+
+    @property
+    def local_ranks(self) -> int:
+        return self.devices if isinstance(self.devices, int) else len(self.devices)
+
+    @property
+    def ranks(self) -> int:
+        return self.local_ranks * self.num_nodes
+
+
+class WandbSettings(Settings):
+    name: Literal["wandb"] = "wandb"
+    project: str = "lit_qd"
+    entity: str | None = None
+    group: str | None = None
+    tags: tuple[str, ...] = ()
+
+
+class NoLoggerSettings(Settings):
+    name: Literal["none"] = "none"
+
+
+AnyLogger = Annotated[WandbSettings | NoLoggerSettings, Field(discriminator="name")]
+
+
+class CheckpointSettings(Settings):
+    every_seconds: Annotated[float, Field(ge=0)] = 180
+
+
+class Config(Settings):
+    algorithm: AnyAlgorithm
+    learner: AnyLearner | None = None
+    task: AnyTask
+    archive: qd.ArchiveSettings = Field(default_factory=qd.ArchiveSettings)
+    seed: Natural = 0
+    budget: Budget = Field(default_factory=lambda: Budget(iterations=200))
+    horizon: Budget | None = None
+    """What schedules run over. Default: the budget at the first launch."""
+    compile: Literal["auto"] | bool = "auto"
+    """Whether large rollouts go through torch.compile. `auto` does so for runs long enough to repay it."""
+    trainer: TrainerSettings = Field(default_factory=TrainerSettings)
+    logger: AnyLogger = Field(default_factory=WandbSettings)
+    checkpoint: CheckpointSettings = Field(default_factory=CheckpointSettings)
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> "Config":
+        algorithm, learner = self.algorithm, self.learner
+        if isinstance(algorithm, qd.BatchSettings):
+            if learner is not None:
+                raise ValueError(f"algorithm={algorithm.name} takes no learner")
+            unit = self.trainer.ranks * (2 if isinstance(algorithm, qd.EsFamily) else 1)
+            if algorithm.batch_size % unit:
+                raise ValueError(f"algorithm.batch_size should be a multiple of {unit}, to be shared among ranks")
+        elif learner is None:
+            raise ValueError(f"algorithm={algorithm.name} needs a learner: add learner=ppo, td3, dqn or sac")
+        elif isinstance(algorithm, population.SkillSettings) and learner.name != "sac":
+            raise ValueError(f"algorithm={algorithm.name} needs learner=sac, not {learner.name}")
+        if self.task.discrete is not None and (problem := self.action_mismatch(self.task.discrete)):
+            raise ValueError(problem)
+        return self
+
+    def action_mismatch(self, discrete: bool) -> str | None:
+        """Why this config cannot train on a task with such actions, if it cannot."""
+        learner = self.learner.name if self.learner else None
+        if learner == "dqn" and not discrete:
+            return "learner=dqn needs discrete actions, but the task's are continuous: use ppo or td3"
+        if learner in ("td3", "sac") and discrete:
+            return f"learner={learner} needs continuous actions, but the task's are discrete: use ppo or dqn"
+        if isinstance(self.algorithm, qd.WithCritic) and discrete:
+            return (
+                f"the critic of algorithm={self.algorithm.name} needs continuous actions, "
+                "but the task's are discrete: use da_qd or map_elites"
+            )
+        return None
+
+    @property
+    def user_code(self) -> list[str]:
+        """The names of the user's own code that training with this config would run."""
+        variation = getattr(self.algorithm, "variation", None)
+        return [*self.task.user_code, *([variation] if variation else [])]
+
+    def plain(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")

@@ -1,0 +1,83 @@
+"""Settings of the learners. Step counts are per member."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from lit_qd.settings.base import Count, Natural, NonNegative, Positive, Real, Settings, Share, Widths
+
+
+class LearnerSettings(Settings):
+    name: str
+    hidden: Widths = (256, 256)
+    learning_rate: Positive = 3e-4
+    final_rate_share: Share = 1.0
+    """The learning rate falls linearly to this share of itself at the horizon."""
+    discount: Share = 0.99
+    batch_size: Count = 256
+    episodes: Count = 1
+    """Episodes that each member plays an iteration, on each rank."""
+
+
+class OffPolicySettings(LearnerSettings):
+    buffer_size: Count = 1_000_000
+    updates_per_step: Positive = 1.0
+    random_steps: Natural = 1000
+    """Steps of uniformly random actions before learning starts."""
+    tau: Share = 0.005
+    target_steps: Count = 1
+    """Rewards summed before a target bootstraps."""
+    reward_scale: Positive = 1.0
+    own_share: Share = 0.0
+    """The share of a minibatch kept for the member's own episodes; the rest comes from everyone's."""
+
+
+class Td3Settings(OffPolicySettings):
+    name: Literal["td3"] = "td3"
+    noise: NonNegative = 0.1
+    held_noise: NonNegative = 0.0
+    """A further offset on the actions, held for `hold_steps` steps."""
+    hold_steps: Count = 10
+    policy_noise: NonNegative = 0.2
+    noise_clip: NonNegative = 0.5
+    policy_delay: Count = 2
+
+
+class SacSettings(OffPolicySettings):
+    name: Literal["sac"] = "sac"
+    initial_alpha: Positive = 1.0
+
+
+class DqnSettings(OffPolicySettings):
+    name: Literal["dqn"] = "dqn"
+    hidden: Widths = (64, 64)
+    learning_rate: Positive = 2e-3
+    final_rate_share: Share = 0.05
+    batch_size: Count = 64
+    episodes: Count = 4
+    buffer_size: Count = 200_000
+    updates_per_step: Positive = 0.25
+    random_steps: Natural = 0
+    tau: Share = 0.02
+    target_steps: Count = 3
+    final_epsilon: Share = 0.05
+    epsilon_share: Share = 0.1
+    """The share of the horizon over which epsilon falls from 1."""
+
+
+class PpoSettings(LearnerSettings):
+    name: Literal["ppo"] = "ppo"
+    hidden: Widths = (64, 64)
+    learning_rate: Positive = 1e-3
+    episodes: Count = 8
+    epochs: Count = 6
+    gae_lambda: Share = 0.95
+    clip: Positive = 0.2
+    value_weight: NonNegative = 0.5
+    entropy_weight: NonNegative = 0.0
+    max_grad_norm: Positive = 0.5
+    initial_log_std: Real = -0.5
+    min_log_std: Real = -3.0
+
+
+AnyLearner = Annotated[Td3Settings | PpoSettings | DqnSettings | SacSettings, Field(discriminator="name")]

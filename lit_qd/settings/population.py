@@ -1,0 +1,127 @@
+"""Settings of the algorithms that train a few members with a learner."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, model_validator
+
+from lit_qd.settings.base import Count, Natural, NonNegative, Positive, Real, Settings, Share, Widths
+
+Several = Annotated[Count, Field(ge=2)]
+
+
+class PopulationSettings(Settings):
+    name: str
+    members: Count = 5
+    evaluation_episodes: Count = 3
+    """Episodes without exploration that score each member, every iteration. A task without noise needs one."""
+
+
+class IndependentSettings(PopulationSettings):
+    name: Literal["independent"] = "independent"
+
+
+class EncoderSettings(Settings):
+    width: Count = 16
+    heads: Count = 2
+    layers: Count = 1
+    tokens: Count = 25
+    """Longer episodes are strided down to this many steps."""
+    anchored: bool = True
+    """Whether the embedding is the mean token plus a bounded learned part, or freely learned as in Eq. 5."""
+    learning_rate: Positive = 1e-3
+    steps: Natural = 1
+    """Pseudo-task steps an iteration."""
+    episodes: Count = 8
+    """Episodes a member in each step: the paper's N."""
+
+    @model_validator(mode="after")
+    def _heads_fit(self) -> "EncoderSettings":
+        if self.width % self.heads:
+            raise ValueError(f"width ({self.width}) should be a multiple of heads ({self.heads})")
+        return self
+
+
+class DdmSettings(PopulationSettings):
+    name: Literal["ddm"] = "ddm"
+    members: Several = 5
+    beta: Share = 0.2
+    beta_period: Count | None = None
+    """With a period, beta falls to 0 over that many iterations and starts again."""
+    beta_until: Share | None = None
+    """The share of the horizon after which beta is 0."""
+    near_best: Share = 0.1
+    """A return is near the best within this share of the range of returns seen."""
+    spare_best: bool = False
+    """Whether beta is 0 for a member whose episodes come near the best return."""
+    temperature: Positive = 1.0
+    standardise_returns: bool = True
+    encoder: EncoderSettings = Field(default_factory=EncoderSettings)
+    embedding_size: Count | None = None
+    """K. Default: the smaller of M - 1 and the token width, or the encoder's width if it is not anchored."""
+    row: Literal["mean", "random"] = "mean"
+    """A member's row of V: the mean embedding of its sampled episodes, or one of them."""
+    row_rate: Share = 1.0
+    """Below 1, rows are moving averages."""
+    objective: Literal["log_det", "det"] = "log_det"
+    epsilon: Positive = 0.01
+    repair: bool = False
+    """The paper's Gershgorin repair of S, applied when K >= M."""
+    gradient: Literal["score", "pathwise"] = "score"
+    bonus: Literal["standardised", "ranked_best"] = "standardised"
+    """`ranked_best` only reorders the episodes near the best return, for tasks that are won or lost."""
+    pool: Count = 256
+    """Episodes that an off-policy learner trains on in an iteration, each with a fresh bonus."""
+    memory_weight: NonNegative = 0.0
+    """The weight of an episode's novelty against members' earlier embeddings."""
+    memory_length: Positive = 0.5
+    memory_every: Count = 10
+    memory_size: Count = 300
+
+
+class DvdSettings(PopulationSettings):
+    name: Literal["dvd"] = "dvd"
+    members: Several = 5
+    states: Count = 20
+    weights: Annotated[tuple[Share, ...], Field(min_length=1)] = (0.0, 0.5)
+    """The values of lambda among which Thompson sampling picks."""
+
+
+class P3sSettings(PopulationSettings):
+    name: Literal["p3s"] = "p3s"
+    members: Several = 5
+    period: Count = 250
+    """The least number of steps a member between two choices of the best."""
+    recent_episodes: Count = 10
+    initial_weight: NonNegative = 1.0
+    min_distance: Positive = 0.05
+
+
+class QdRlSettings(PopulationSettings):
+    name: Literal["qd_rl"] = "qd_rl"
+    members: Several = 5
+    neighbours: Count = 10
+    period: Count = 5
+    """Iterations between two selections from the archive."""
+    archive_size: Count = 500
+    novelty_weight: Share = 1.0
+    """How far the novelty half trains on novelty in place of reward."""
+
+
+class SkillSettings(PopulationSettings):
+    members: Several = 5
+    """Skills."""
+    discriminator_hidden: Widths = (64, 64)
+    discriminator_learning_rate: Positive = 1e-3
+
+
+class DiaynSettings(SkillSettings):
+    name: Literal["diayn"] = "diayn"
+    skill_reward_scale: NonNegative = 1.0
+
+
+class SmerlSettings(SkillSettings):
+    name: Literal["smerl"] = "smerl"
+    skill_reward_scale: NonNegative = 2.0
+    target: Real | None = None
+    """The return to aim for. Default: the best training return so far."""
+    margin: NonNegative = 0.1

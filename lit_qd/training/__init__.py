@@ -1,0 +1,1 @@
+"""The base LightningModule, and the callbacks, logger and strategy around it."""

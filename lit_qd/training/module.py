@@ -1,0 +1,246 @@
+"""The thin base of every algorithm: one iteration is `propose`, play, `learn`."""
+
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import Callback, LightningModule
+from torch import Tensor
+
+from lit_qd import distributed
+from lit_qd.collection.collector import EpisodeCollector, Plan
+from lit_qd.collection.episodes import Episodes
+from lit_qd.collection.replay import Replay
+from lit_qd.collection.rollout import Rollout
+from lit_qd.errors import InputError, RunError
+from lit_qd.memory import require_memory
+from lit_qd.networks.state import Stateful
+from lit_qd.qd.scoring import measure_offset
+from lit_qd.runs.policies import Policies
+from lit_qd.settings.config import Config
+from lit_qd.tasks import make_task
+from lit_qd.tasks.base import Task
+from lit_qd.training.checkpoints import FORMAT_VERSION
+from lit_qd.training.strategy import PopulationDDP
+
+Metrics = dict[str, float]
+
+
+@dataclass
+class Counters:
+    """Summed over ranks, and equal on all of them."""
+
+    iteration: int = 0
+    evaluations: int = 0
+    env_steps: int = 0
+    seconds: float = 0.0
+
+
+class Algorithm(Stateful, LightningModule):
+    """Subclasses set `play`, and `replay` if they keep one.
+
+    All state but the replay buffer is the same on every rank. Random streams are seeded afresh from
+    (seed, iteration, rank) each iteration, so a checkpoint needs no generator state and resumes on any device.
+    """
+
+    saved = ("metrics", "failed_episodes")
+    play: Rollout
+
+    def __init__(self, config: Config, task: Task | None = None) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.task = task or make_task(config.task)
+        if problem := config.action_mismatch(self.task.actions.discrete):
+            raise InputError(f"{problem}.")
+        settled: dict[str, Any] = {"horizon": config.horizon or config.budget}
+        if config.task.offset is None and self.task.descriptor_bounds:
+            settled["task"] = config.task.model_copy(update={"offset": measure_offset(self.task)})
+        self.config = config.model_copy(update=settled)
+        """With the horizon and the task's offset filled in."""
+        self.counters = Counters()
+        self.metrics: Metrics = {}
+        """The last iteration's row."""
+        self.failed_episodes = 0
+        self.replay: Replay | None = None
+        self.callbacks: list[Callback] = []
+        self.shared_random = torch.Generator()
+        """A CPU stream that is the same on every rank, for decisions that they must share."""
+        self._saved_replays: list[dict[str, Any]] = []
+        self._timings: Metrics = {}
+        self._began = 0.0
+        self.seed_streams(-1)
+
+    # What an algorithm defines.
+
+    def propose(self) -> Plan:
+        """The policies that this rank plays next."""
+        raise NotImplementedError
+
+    def learn(self, episodes: Episodes, steps: int) -> Metrics:
+        """Learns from their episodes, which took `steps` real steps over all ranks."""
+        raise NotImplementedError
+
+    def policies(self) -> Policies:
+        """What the user takes away."""
+        raise NotImplementedError
+
+    def final_metrics(self) -> Metrics:
+        """Measured once, at the end. It must leave the training state as it is."""
+        return {}
+
+    # What it may use.
+
+    @property
+    def progress(self) -> float:
+        """The share of the horizon used, up to 1."""
+        return min(1.0, (self.config.horizon or self.config.budget).used(**asdict(self.counters)))
+
+    @property
+    def budget_used(self) -> float:
+        return self.config.budget.used(**asdict(self.counters))
+
+    @property
+    def qd_offset(self) -> float:
+        return (self.config.task.offset or 0.0) * self.task.episode_length
+
+    def require_room_for(self, episodes: int, remedy: str) -> None:
+        floats = 3 * episodes * self.task.episode_length * (self.task.state_size + self.task.actions.size)
+        require_memory(floats, f"{episodes:,} episodes of {self.task.episode_length:,} steps", remedy)
+
+    @contextmanager
+    def timed(self, part: str) -> Iterator[None]:
+        """Logs the time inside as `seconds_<part>`."""
+        began = time.perf_counter()
+        yield
+        if self.device.type == "cuda":
+            torch.cuda.synchronize()
+        self._timings[f"seconds_{part}"] = self._timings.get(f"seconds_{part}", 0) + time.perf_counter() - began
+
+    def seed_streams(self, iteration: int) -> None:
+        """Iteration -1 makes the initial weights, which all ranks share."""
+        rank = distributed.rank() if iteration >= 0 else 0
+        own, shared = (
+            int(np.random.SeedSequence([self.config.seed, iteration + 1, stream]).generate_state(1)[0])
+            for stream in (rank + 1, 0)
+        )
+        torch.default_generator.manual_seed(own)
+        self.shared_random.manual_seed(shared)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(own)
+
+    # Lightning's side.
+
+    def train_dataloader(self) -> "Feed":
+        return Feed(self)
+
+    def begin_iteration(self) -> Plan:
+        self._began, self._timings = time.perf_counter(), {}
+        self.seed_streams(self.counters.iteration)
+        return self.propose()
+
+    def training_step(self, episodes: Episodes, index: int) -> None:
+        counts = [
+            episodes.length.new_tensor(episodes.length.numel()),
+            episodes.length.sum(),
+            episodes.fitness.isnan().sum(),
+        ]
+        evaluations, steps, failed = distributed.total(torch.stack(counts)).tolist()
+        self._note_failures(episodes, failed)
+        with self.timed("learning"):
+            learned = self.learn(episodes, steps)
+
+        counters = self.counters
+        counters.iteration += 1
+        counters.evaluations += evaluations
+        counters.env_steps += steps
+        counters.seconds += self._agreed(time.perf_counter() - self._began)
+        self.metrics = asdict(counters) | learned | {"failed_episodes": self.failed_episodes} | self._timings
+        # `self.log_dict` costs milliseconds, and rounds large counts.
+        for logger in self.loggers:
+            logger.log_metrics(self.metrics, counters.iteration)
+        # With no optimiser registered, this steps Lightning's clock once, so `global_step` is the iteration.
+        self.optimizers().step()  # type: ignore[union-attr]
+        self.trainer.should_stop |= self.budget_used >= 1
+
+    def _agreed(self, seconds: float) -> float:
+        if distributed.world_size() == 1:
+            return seconds
+        return float(distributed.mean(torch.tensor(seconds, dtype=torch.float64, device=self.device)))
+
+    def _note_failures(self, episodes: Episodes, failed: int) -> None:
+        if failed and not self.counters.iteration and episodes.fitness.isnan().all():
+            raise RunError("Every first episode gave NaN or infinity. Check the task's observations and rewards.")
+        if failed and not self.failed_episodes:
+            warnings.warn(
+                "Some episodes gave NaN or infinity. They are dropped, and counted as failed_episodes.", stacklevel=1
+            )
+        self.failed_episodes += failed
+
+    def configure_optimizers(self) -> None:
+        """None: each part steps its own `Adam`."""
+
+    def configure_callbacks(self) -> list[Callback]:
+        return self.callbacks
+
+    def transfer_batch_to_device(self, batch: Tensor, device: torch.device, dataloader_idx: int) -> Tensor:
+        return batch
+
+    def setup(self, stage: str) -> None:
+        ranks = self.trainer.world_size
+        if ranks > 1 and not isinstance(self.trainer.strategy, PopulationDDP):
+            raise InputError("Several ranks need Trainer(strategy=lit_qd.training.strategy.PopulationDDP()).")
+        if ranks != self.config.trainer.ranks:
+            raise InputError(
+                f"The Trainer has {ranks} ranks, but the config has {self.config.trainer.ranks}. "
+                "Set trainer.devices and trainer.num_nodes to match."
+            )
+
+    def on_fit_start(self) -> None:
+        if self.replay is not None and self._saved_replays:
+            self.replay.load_state_dict(self._saved_replays[distributed.rank()], self.device)
+            self._saved_replays = []
+
+    def teardown(self, stage: str) -> None:
+        self.task.close()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        # Lightning's own progress would count a finished run's one epoch as done, whatever the new budget.
+        del checkpoint["loops"]
+        checkpoint |= {"epoch": 0, "global_step": self.counters.iteration}
+        checkpoint["lit_qd"] = {
+            "format_version": FORMAT_VERSION,
+            "ranks": distributed.world_size(),
+            "counters": asdict(self.counters),
+            "replays": [] if self.replay is None else distributed.collect(self.replay.state_dict()),
+        }
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        saved = checkpoint["lit_qd"]
+        if saved["ranks"] != distributed.world_size():
+            raise InputError(f"This run was saved by {saved['ranks']} ranks, and resumes only with as many.")
+        self.counters, self._saved_replays = Counters(**saved["counters"]), saved["replays"]
+
+
+class Feed:
+    """The collector's batches until the budget is spent.
+
+    It has a length because Lightning would otherwise fetch one batch ahead, with stale policies.
+    """
+
+    def __init__(self, module: Algorithm) -> None:
+        self.module = module
+        self.collector = EpisodeCollector(module.play, module.begin_iteration, module.device)
+
+    def __len__(self) -> int:
+        return 10**9
+
+    def __iter__(self) -> Iterator[Any]:
+        batches = iter(self.collector)
+        while self.module.budget_used < 1:
+            yield next(batches)
+        self.module.trainer.should_stop = True
