@@ -13,7 +13,7 @@ from lit_qd.tasks.locomotion import ant_has_fallen
 from lit_qd.tasks.simulated import Simulated
 
 STEP_SECONDS = 0.05
-GEAR = 200.0
+GEAR = 250.0
 TORSO_MASS = 10.0
 LINK_MASS = 1.0
 JOINT_DAMPING = 20.0
@@ -104,6 +104,4 @@ class AntMaze(AntArena):
 
     def layout(self) -> Layout:
         x, y = self.settings.goal
-        return super().layout() | {
-            "goals": [((x - GOAL_MARK, y - GOAL_MARK), (x + GOAL_MARK, y + GOAL_MARK))]
-        }
+        return super().layout() | {"goals": [((x - GOAL_MARK, y - GOAL_MARK), (x + GOAL_MARK, y + GOAL_MARK))]}

@@ -38,9 +38,7 @@ class Task(nn.Module):
         super().__init__()
         length = settings.episode_length or episode_length
         if length is None:
-            raise InputError(
-                "The environment has no time limit. Set task.episode_length to the most steps allowed."
-            )
+            raise InputError("The environment has no time limit. Set task.episode_length to the most steps allowed.")
         self.episode_length = length
         self.reward_delay = settings.reward_delay
 

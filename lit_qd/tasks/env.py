@@ -27,14 +27,10 @@ class TaskEnv(EnvBase):
         self.state_spec = Composite(carried, shape=(count,))
         size = task.actions.size
         self.action_spec = (
-            OneHot(size, (count, size), dtype=torch.float32)
-            if task.actions.discrete
-            else Bounded(-1, 1, (count, size))
+            OneHot(size, (count, size), dtype=torch.float32) if task.actions.discrete else Bounded(-1, 1, (count, size))
         )
         self.reward_spec = Unbounded((count, 1))
-        flags = {
-            key: Categorical(2, (count, 1), dtype=torch.bool) for key in ("done", "terminated", "truncated")
-        }
+        flags = {key: Categorical(2, (count, 1), dtype=torch.bool) for key in ("done", "terminated", "truncated")}
         self.done_spec = Composite(flags, shape=(count,))
 
     def _reset(self, tensordict: TensorDictBase | None, **kwargs: Any) -> TensorDictBase:

@@ -50,9 +50,7 @@ class Pool:
             while len(self.envs) < count:
                 self.envs.append(gymnasium.make(recipe.spec, **recipe.kwargs))
             if rows := where.nonzero()[0].tolist():
-                observations, infos = zip(
-                    *[self.envs[row].reset(seed=int(seeds[row])) for row in rows], strict=True
-                )
+                observations, infos = zip(*[self.envs[row].reset(seed=int(seeds[row])) for row in rows], strict=True)
                 self.state[where, : self.size] = np.hstack(flatten(recipe.parts, observations))
                 self._start_inputs(rows, observations, infos)
         except Exception as error:

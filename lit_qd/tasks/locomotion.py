@@ -83,9 +83,7 @@ class Locomotion(Simulated):
     def _upkeep(self, action: Tensor, next_state: Tensor) -> Tensor:
         """All of the reward but its velocity term."""
         control_cost = self.control_weight * self.action_limit**2 * action.square().sum(-1)
-        return (
-            self.healthy_reward * ~self.terminated(next_state) - control_cost - self._contact_cost(next_state)
-        )
+        return self.healthy_reward * ~self.terminated(next_state) - control_cost - self._contact_cost(next_state)
 
     def _contact_cost(self, next_state: Tensor) -> Tensor | float:
         return 0.0
@@ -177,9 +175,7 @@ class _Upright(Locomotion):
     control_weight = 1e-3
 
     def observe(self, state: Tensor) -> Tensor:
-        return torch.cat(
-            [state[..., 1 : self.nq], state[..., self.nq : self.nq + self.nv].clamp(-10, 10)], dim=-1
-        )
+        return torch.cat([state[..., 1 : self.nq], state[..., self.nq : self.nq + self.nv].clamp(-10, 10)], dim=-1)
 
 
 class Hopper(_Upright):

@@ -69,8 +69,6 @@ class PointMaze(Task):
         x, y = self.settings.goal
         return {
             "arena": [((-1, -1), (1, 1))],
-            "walls": [
-                ((left, bottom), (right, bottom)) for (left, right), (bottom, _) in self.settings.walls
-            ],
+            "walls": [((left, bottom), (right, bottom)) for (left, right), (bottom, _) in self.settings.walls],
             "goals": [((x - GOAL_REACH, y - GOAL_REACH), (x + GOAL_REACH, y + GOAL_REACH))],
         }

@@ -38,9 +38,7 @@ class PointWalls(Task):
     def transition(self, state: Tensor, action: Tensor) -> Tensor:
         here = state[:, :2]
         there = (here + SPEED * action).clamp(self.corners[0], self.corners[1])
-        hit = segments_touch(here[:, None], there[:, None], self.walls[:, 0], self.walls[:, 1]).any(
-            1, keepdim=True
-        )
+        hit = segments_touch(here[:, None], there[:, None], self.walls[:, 0], self.walls[:, 1]).any(1, keepdim=True)
         clock = (state[:, 2:3] * self.episode_length + 1).round() / self.episode_length
         return torch.cat([torch.where(hit, here, there), clock, hit], dim=1)
 
@@ -63,15 +61,17 @@ class PointWalls(Task):
         return torch.cat([state[..., :2].clamp(self.corners[0], self.corners[1]), state[..., 2:]], dim=-1)
 
     def routes(self, states: Tensor) -> list[str]:
-        """Gaps are numbered from below, by the walls that stand on the line `route_x`."""
+        """Where each path last crossed `route_x`, among the walls that stand on that line."""
         line = self.settings.route_x
         x, y = states[..., 0] - line, states[..., 1]  # [episodes, time + 1]
         crosses = (x[:, :-1] < 0) != (x[:, 1:] < 0)
         heights = torch.lerp(y[:, :-1], y[:, 1:], x[:, :-1] / (x[:, :-1] - x[:, 1:]))
         last_height = heights.gather(1, crosses.cumsum(1).argmax(1, keepdim=True))[:, 0]
         middles = [(y0 + y1) / 2 for (x0, y0), (x1, y1) in self.settings.walls if x0 == x1 == line]
+        gaps = ["lower gap", "upper gap"] if len(middles) == 3 else [f"gap {n}" for n in range(1, len(middles))]
+        names = ["below", *gaps, "above"]
         return [
-            f"gap {sum(middle < height for middle in middles)}" if crossed else "none"
+            names[sum(middle < height for middle in middles)] if crossed else "none"
             for height, crossed in zip(last_height.tolist(), crosses.any(1).tolist(), strict=True)
         ]
 

@@ -76,9 +76,7 @@ class Simulated(Task):
         velocity = draw(count, self.nv, dtype=torch.float64).numpy()
         if not self.normal_velocity_noise:
             velocity = 2 * velocity - 1
-        return self.start_from(
-            self.start_qpos + self.start_noise * position, self.start_noise * velocity, where
-        )
+        return self.start_from(self.start_qpos + self.start_noise * position, self.start_noise * velocity, where)
 
     def start_from(self, qpos: np.ndarray, qvel: np.ndarray, where: Tensor | None = None) -> Tensor:
         """As `reset`, but from given positions `[count, nq]` and velocities `[count, nv]`."""

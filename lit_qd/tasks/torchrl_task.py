@@ -53,9 +53,7 @@ class TorchRLTask(Adapter):
         except Exception as error:
             raise InputError(f"Cannot make task.factory {name}: {type(error).__name__}: {error}") from error
         if not isinstance(env, EnvBase) or env.batch_size != (count,):
-            raise InputError(
-                f"task.factory: {name}({count}) should give a TorchRL EnvBase of batch size [{count}]."
-            )
+            raise InputError(f"task.factory: {name}({count}) should give a TorchRL EnvBase of batch size [{count}].")
         return env
 
     def _use(self, env: EnvBase) -> None:
@@ -143,9 +141,7 @@ def _space_of(spec: TensorSpec, as_action: bool = False) -> Space:
     if (type(spec) is Categorical and spec.shape.numel() == 1) or (type(spec) is OneHot and as_action):
         return spaces.Discrete(spec.n)
     if isinstance(spec, Composite) or (as_action and not spec.dtype.is_floating_point):
-        raise InputError(
-            f"{spec} is not supported. Use a Bounded, Categorical or OneHot spec for each entry."
-        )
+        raise InputError(f"{spec} is not supported. Use a Bounded, Categorical or OneHot spec for each entry.")
     if isinstance(spec, Bounded):
         low, high = (bound.expand(spec.shape).double().numpy(force=True) for bound in (spec.low, spec.high))
         return spaces.Box(low, high, dtype=np.float64)

@@ -45,9 +45,7 @@ def test_whole_episodes_equal_gymnasium(name):
 @pytest.mark.parametrize("name", TWINS)
 def test_starts_are_spread_as_in_gymnasium(name):
     task, env = task_of(name), gymnasium.make(TWINS[name])
-    theirs = torch.tensor(
-        np.stack([(env.reset(seed=seed), env.unwrapped.state_vector())[1] for seed in range(400)])
-    )
+    theirs = torch.tensor(np.stack([(env.reset(seed=seed), env.unwrapped.state_vector())[1] for seed in range(400)]))
     ours = task.reset(400)[:, : task.nq + task.nv].double()
     assert_close(ours.std(0), theirs.std(0), rtol=0.25, atol=0)
     assert ((ours.mean(0) - theirs.mean(0)).abs() < 0.3 * theirs.std(0)).all()
@@ -101,9 +99,7 @@ def test_a_mujoco_error_makes_only_its_rows_nan(monkeypatch):
     from lit_qd.tasks.locomotion import Humanoid
 
     edit = Humanoid._edit
-    monkeypatch.setattr(
-        Humanoid, "_edit", lambda self, spec: (edit(self, spec), setattr(spec, "memory", 40_000))
-    )
+    monkeypatch.setattr(Humanoid, "_edit", lambda self, spec: (edit(self, spec), setattr(spec, "memory", 40_000)))
     task = task_of("humanoid")
     start = task.reset(2)
     task.batch.qpos[1, 2] = 0  # In the floor: more contacts than the memory holds.
