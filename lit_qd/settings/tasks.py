@@ -199,7 +199,7 @@ class DescriptorSettings(Settings):
 
 
 class UserTaskSettings(TaskSettings):
-    kwargs: dict[str, Any] = {}
+    kwargs: dict[str, Any] = Field(default_factory=dict)
     """Passed on to the environment's maker."""
 
     @property

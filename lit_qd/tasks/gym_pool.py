@@ -1,5 +1,6 @@
 """Plain Gymnasium environments, stepped one after another in one process. No torch."""
 
+import math
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -69,12 +70,13 @@ class Pool:
     def step(self, action: np.ndarray) -> np.ndarray:
         """`[count, action_size]` -> `[count, state_size]`. Rows that have ended stay as they were."""
         recipe, envs, live = self.recipe, self.envs, self.live
-        if not np.isfinite(action).all():
+        if not math.isfinite(action.sum()):
             failed = live & ~np.isfinite(action).all(1)
             self.state[failed], live[failed] = np.nan, False
         rows = live.nonzero()[0]
         if len(rows):
-            decoded = recipe.decode(action[rows])
+            stepped = slice(None) if len(rows) == len(live) else rows  # A slice indexes several times faster.
+            decoded = recipe.decode(action[stepped])
             # A Discrete space checks a Python int faster than a NumPy one.
             choices = decoded.tolist() if recipe.decode.actions.discrete else decoded
             try:
@@ -84,17 +86,24 @@ class Pool:
                 if recipe.read_inputs:
                     inputs = list(map(recipe.read_inputs, observations, infos))
                     blocks.append(np.array(inputs, float).reshape(len(rows), recipe.inputs))
-                flags = np.array((terminated, truncated), bool).reshape(2, len(rows))
-                blocks += [np.concatenate(rewards, axis=None)[:, None], flags.T]
-                self.state[rows] = np.concatenate(blocks, axis=1)
+                blocks.append(_numbers(rewards + terminated + truncated).reshape(OUTCOMES, len(rows)).T)
+                self.state[stepped] = np.concatenate(blocks, axis=1)
             except Exception as error:
                 raise recipe.failure() from error
-            live[rows] = ~(flags[0] | flags[1])
+            if any(terminated) or any(truncated):
+                live[rows] = ~blocks[-1][:, 1:].any(1)
         return self.state.copy()
 
     def close(self) -> None:
         while self.envs:
             self.envs.pop().close()
+
+
+def _numbers(values: tuple[Any, ...]) -> np.ndarray:
+    try:
+        return np.array(values, np.float32)
+    except ValueError:  # Some environments give a reward or a flag as an array of one number.
+        return np.concatenate(values, axis=None)
 
 
 def read_info(keys: tuple[str, ...], observation: Any, info: dict[str, Any]) -> np.ndarray:

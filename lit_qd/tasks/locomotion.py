@@ -17,6 +17,7 @@ class Locomotion(Simulated):
     """The readouts are [the rest of the observation, feet on the floor, forward velocity]."""
 
     noisy = True
+    fields: ClassVar[tuple[str, ...]] = ("sensordata",)
     feet: ClassVar[tuple[str, ...]]
     forward_weight: ClassVar[float] = 1.0
     control_weight: ClassVar[float]
@@ -69,10 +70,6 @@ class Locomotion(Simulated):
         # Only a step computes them. Before the first, the batch holds another simulation's, and Gymnasium zeros.
         return np.where(self.batch.bind("time")[rows, None] > 0, self._of_bodies("cfrc_ext", rows), 0.0)
 
-    def _allocate(self, count: int) -> None:
-        super()._allocate(count)
-        self.batch.bind("sensordata")
-
     def observe(self, state: Tensor) -> Tensor:
         return state[..., self.observed]
 
@@ -116,7 +113,7 @@ class HalfCheetah(Locomotion):
 class Ant(Locomotion):
     model_file = "ant.xml"
     substeps = 5
-    fields = ("xpos", "cfrc_ext")
+    fields = ("sensordata", "xpos", "cfrc_ext")
     feet = ("left_ankle_geom", "right_ankle_geom", "third_ankle_geom", "fourth_ankle_geom")
     control_weight = 0.5
 
@@ -140,7 +137,7 @@ def ant_has_fallen(state: Tensor) -> Tensor:
 class Humanoid(Locomotion):
     model_file = "humanoid.xml"
     substeps = 5
-    fields = ("subtree_com", "cinert", "cvel", "qfrc_actuator", "cfrc_ext")
+    fields = ("sensordata", "subtree_com", "cinert", "cvel", "qfrc_actuator", "cfrc_ext")
     feet = ("right_foot", "left_foot")
     start_noise = 0.01
     normal_velocity_noise = False

@@ -123,3 +123,10 @@ def test_a_registered_envs_random_start_follows_its_seed():
     env = gymnasium.make("lit_qd/PointMaze-v0", random_start=True)
     first, again, other = (env.reset(seed=seed)[0].tolist() for seed in (1, 1, 2))
     assert first == again != other
+
+
+def test_its_functions_compile_as_one_graph(task):
+    actions = random_actions(task, 1, 3)
+    arguments = (task, states_of(task, actions)[1], actions[0])
+    torch.compiler.reset()
+    assert_close(torch.compile(functions_of, fullgraph=True, backend="eager")(*arguments), functions_of(*arguments))
