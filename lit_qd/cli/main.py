@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lit_qd.errors import InputError, RunError
 
-COMMANDS = ("fit", "list")
+COMMANDS = ("fit", "list", "check", "evaluate", "report", "render", "export", "compare", "sweep")
 """Each is a module here with a docstring, `add_arguments(parser)` and `run(arguments)`."""
 
 

@@ -1,0 +1,72 @@
+"""Arguments that several commands take."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lit_qd.errors import InputError
+from lit_qd.runs.folder import RunFolder
+
+if TYPE_CHECKING:
+    from lit_qd.runs.policies import Policies
+
+LARGEST = 2**32 - 1
+
+
+def whole_number(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and least <= int(text) <= LARGEST):
+            raise ArgumentTypeError(f"should be a whole number from {least} to {LARGEST:,}, not {text!r}")
+        return int(text)
+
+    return parse
+
+
+def add_run(parser: ArgumentParser, plays: bool = False) -> None:
+    """`plays`: whether the command builds the run's task and plays episodes."""
+    parser.add_argument("folder", metavar="RUN", help="a run folder")
+    if plays:
+        parser.add_argument("--seed", type=whole_number(0), default=0, metavar="N", help="for the episodes (default 0)")
+        parser.add_argument("--trust", action="store_true", help="run the code that the run names")
+
+
+def add_policy_choice(parser: ArgumentParser) -> None:
+    choice = parser.add_mutually_exclusive_group(required=True)
+    choice.add_argument("--best", action="store_true", help="the policy with the highest fitness")
+    choice.add_argument("--member", type=whole_number(0), metavar="I", help="a member or elite, numbered from 0")
+    choice.add_argument("--descriptor", type=float, nargs="+", metavar="X", help="the policy nearest this descriptor")
+
+
+def chosen_index(arguments: Namespace, policies: "Policies") -> int:
+    if arguments.best:
+        return policies.best_index()
+    if arguments.descriptor:
+        return policies.nearest_index(arguments.descriptor)
+    if arguments.member >= len(policies):
+        raise InputError(f"There is no policy {arguments.member}: the run has {len(policies)}, numbered from 0.")
+    return int(arguments.member)
+
+
+def output_file(text: str, *suffixes: str) -> Path:
+    """No file of a run has one of these suffixes, so none can be overwritten."""
+    path = Path(text)
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise InputError(f"--out should name a {' or '.join(suffixes)} file, not {text}.")
+    return path
+
+
+def output_folder(text: str) -> Path:
+    path = Path(text)
+    for place in (path.resolve(), *path.resolve().parents):
+        if place.is_file():
+            raise InputError(f"--out should name a folder, but {place} is a file.")
+        if is_run(place):
+            raise InputError(f"--out should be outside any run, but {place} is a run folder.")
+    return path
+
+
+def is_run(path: Path) -> bool:
+    """A config.yaml alone may be a user's own file."""
+    folder = RunFolder(path)
+    return folder.config_file.is_file() and (folder.metrics_file.is_file() or folder.policies_file.is_file())

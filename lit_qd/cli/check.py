@@ -1,0 +1,18 @@
+"""Check a config, then predict its run's time and memory. It writes no run folder."""
+
+from argparse import ArgumentParser, Namespace
+
+from lit_qd.cli.compose import configure
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--config", metavar="FILE_OR_PRESET", help="a YAML file, or a name that `list` shows")
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="as for `fit`")
+
+
+def run(arguments: Namespace) -> None:
+    config = configure(arguments.config, *arguments.overrides)
+
+    from lit_qd.cli.dry_run import dry_run
+
+    dry_run(config)

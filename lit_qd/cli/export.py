@@ -1,0 +1,26 @@
+"""Save one policy as ONNX or as a torch.export program."""
+
+from argparse import ArgumentParser, Namespace
+
+from lit_qd.cli.arguments import add_policy_choice, add_run, chosen_index, output_file
+from lit_qd.reports.tables import number
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_run(parser)
+    add_policy_choice(parser)
+    parser.add_argument("--out", required=True, metavar="FILE", help="a .onnx or .pt2 file")
+
+
+def run(arguments: Namespace) -> None:
+    out = output_file(arguments.out, ".onnx", ".pt2")
+
+    from lit_qd.reports.export import export
+    from lit_qd.runs.policies import load
+
+    policies = load(arguments.folder)
+    index = chosen_index(arguments, policies)
+    policy = policies[index]
+    export(policy, out)
+    descriptor = f", descriptor [{', '.join(map(number, policy.descriptor))}]" if policy.descriptor else ""
+    print(f"Wrote {out}: policy {index}, fitness {number(policy.fitness)}{descriptor}.")

@@ -1,0 +1,58 @@
+"""One policy as a file that runs without lit_qd."""
+
+import json
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map
+
+from lit_qd.networks.policy import Policy
+from lit_qd.networks.spaces import ObservationPart
+from lit_qd.runs.files import replacing
+
+EXAMPLE_BATCH = 2
+"""torch.export takes an axis of size 1 for a constant."""
+
+
+def input_names(policy: Policy) -> list[str]:
+    """ONNX has no nested inputs, so each leaf of a Dict or Tuple observation is one input."""
+    return [".".join(["observation", *map(str, part.path)]) for part in policy.observations]
+
+
+def export(policy: Policy, path: Path) -> None:
+    """Writes `.pt2` or `.onnx`, by the path's suffix. Every input and the output have a batch axis of any size."""
+    example, batch = _example(policy.observations), torch.export.Dim("batch")
+    shapes = (tree_map(lambda _: {0: batch}, example),)
+    program = torch.export.export(policy, (example,), dynamic_shapes=shapes)
+    with replacing(path) as file:
+        if path.suffix.lower() == ".pt2":
+            torch.export.save(program, file)
+        else:
+            file.write(_onnx(program, policy))
+
+
+def _example(parts: tuple[ObservationPart, ...], depth: int = 0) -> Any:
+    """A batch of observations, nested as the environment nests them."""
+    first = parts[0]
+    if len(first.path) == depth:
+        return torch.zeros(EXAMPLE_BATCH, *first.shape, dtype=torch.int64 if first.classes else torch.float32)
+    keys = list(dict.fromkeys(part.path[depth] for part in parts))
+    inner = {key: _example(tuple(part for part in parts if part.path[depth] == key), depth + 1) for key in keys}
+    return tuple(inner.values()) if keys == list(range(len(keys))) else inner
+
+
+def _onnx(program: torch.export.ExportedProgram, policy: Policy) -> bytes:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # It lists every optional package that is absent.
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        converted = torch.onnx.export(program, input_names=input_names(policy), output_names=["action"], verbose=False)
+    assert converted is not None
+    converted.rename_axes({str(converted.model.graph.inputs[0].shape[0]): "batch"})
+    model = converted.model_proto
+    for node in model.graph.node:
+        del node.metadata_props[:]  # stack traces, with this machine's paths
+    for name in ("fitness", "descriptor"):
+        model.metadata_props.add(key=name, value=json.dumps(getattr(policy, name)))
+    return bytes(model.SerializeToString())

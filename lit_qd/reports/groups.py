@@ -1,0 +1,93 @@
+"""Finished runs, grouped by what differs in their configs. No torch."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from lit_qd.errors import InputError
+from lit_qd.runs.folder import RunFolder
+from lit_qd.settings.config import Config
+
+INCIDENTAL = (
+    "logger.",
+    "checkpoint.",
+    "horizon",
+    "task.workers",
+    "trainer.threads",
+    "trainer.enable_progress_bar",
+    "trainer.profiler",
+)
+"""Keys, or their beginnings, that do not tell one experiment from another."""
+NAMES_FIRST = ("algorithm.name", "learner.name")
+UNLIKE = {"task.offset": "QD-score offsets", "task.": "tasks", "archive.": "grids"}
+
+
+@dataclass
+class Group:
+    """Runs that differ only in their seeds."""
+
+    values: dict[str, Any]
+    """What tells it from the other groups."""
+    runs: list[RunFolder]
+
+
+def experiment_keys(config: Config) -> dict[str, Any]:
+    """Dotted keys, with their values."""
+    return {key: value for key, value in _flat(config.plain()).items() if not key.startswith(INCIDENTAL)}
+
+
+def _flat(data: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in data.items():
+        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+    return flat
+
+
+def value_text(value: Any) -> str:
+    """As it would be typed in an override."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def group_runs(runs: list[RunFolder]) -> list[Group]:
+    configs = [experiment_keys(run.config()) for run in runs]
+    _require_comparable(runs, configs)
+    # A key that only one of the algorithms has is no news beside the algorithm's name.
+    keys = dict.fromkeys([*NAMES_FIRST, *(key for config in configs for key in config if key != "seed")])
+    differing = [key for key in keys if len({repr(config[key]) for config in configs if key in config}) > 1]
+    groups: dict[str, Group] = {}
+    for run, config in zip(runs, configs, strict=True):
+        values = {key: config[key] for key in differing or NAMES_FIRST[:1] if key in config}
+        groups.setdefault(repr(values), Group(values, [])).runs.append(run)
+    return sorted(groups.values(), key=lambda group: [sort_key(value) for value in group.values.values()])
+
+
+def sort_key(value: Any) -> tuple[int, float, str]:
+    return (0, value, "") if isinstance(value, int | float) else (1, 0, value_text(value))
+
+
+def _require_comparable(runs: list[RunFolder], configs: list[dict[str, Any]]) -> None:
+    first = configs[0]
+    for run, config in zip(runs, configs, strict=True):
+        keys = [key for key in first | config if key.startswith(tuple(UNLIKE)) and key != "archive.replays"]
+        # Another task brings another offset, and the task is then the cause to name.
+        for key in sorted(keys, key=lambda key: key == "task.offset"):
+            if first.get(key) != config.get(key):
+                what = next(what for start, what in UNLIKE.items() if key.startswith(start))
+                raise InputError(
+                    f"Scores on different {what} cannot be compared: {key} is {value_text(first.get(key))} in "
+                    f"{runs[0].path}, and {value_text(config.get(key))} in {run.path}."
+                )
+
+
+def labels(groups: list[Group]) -> list[str]:
+    """Short names for a legend: only as many keys as it takes to tell the groups apart."""
+    parts: list[list[str]] = [[] for _ in groups]
+    for key in dict.fromkeys(key for group in groups for key in group.values):
+        prefix = "" if key in NAMES_FIRST else f"{key.removeprefix('algorithm.')}="
+        longer = [
+            [*own, prefix + value_text(group.values[key])] if key in group.values else own
+            for own, group in zip(parts, groups, strict=True)
+        ]
+        if not any(parts) or len(set(map(tuple, longer))) > len(set(map(tuple, parts))):
+            parts = longer
+    return [" ".join(own) for own in parts]

@@ -1,0 +1,159 @@
+"""One episode of one policy as a video."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium
+import imageio.v3 as imageio
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from lit_qd.errors import InputError, RunError
+from lit_qd.networks.policy import Policy
+from lit_qd.reports.evaluation import playing
+from lit_qd.reports.figures import style
+from lit_qd.reports.scene import scene_of
+from lit_qd.runs.files import replacing
+from lit_qd.runs.policies import Policies
+from lit_qd.settings.config import Config
+from lit_qd.settings.tasks import AntArenaSettings, GymnasiumSettings, LocomotionSettings
+
+WIDTH, HEIGHT = 480, 368
+MOST_FRAMES = 400
+MOST_FPS = 30
+PATH_SECONDS = 5
+MUJOCO_TASKS = (LocomotionSettings, AntArenaSettings)
+GL_HINT = (
+    "To draw without a display, install EGL (Debian and Ubuntu: apt-get install libegl1 libgl1 libgl1-mesa-dri), "
+    "or install OSMesa (apt-get install libosmesa6) and set MUJOCO_GL=osmesa. --path draws the path alone, with no GL."
+)
+
+
+class Clip(NamedTuple):
+    frames: list[np.ndarray]  # each [height, width, 3], bytes
+    fps: float
+    steps: int
+    episode_return: float
+
+
+def record(config: Config, policies: Policies, index: int, seed: int, path_only: bool) -> Clip:
+    """With the task's own renderer if it has one; otherwise the path over the layout."""
+    settings = config.task
+    with playing(config, policies, seed) as play:
+        task = play.task
+        if isinstance(settings, GymnasiumSettings) and not path_only and _has_renderer(settings):
+            return _gymnasium_clip(settings, policies[index], task.episode_length, seed)
+        played = play(policies.weights[index : index + 1])
+        steps = int(played.length)
+        states = played.state[0, 0, : steps + 1]  # [time, state_size]
+        states = states[states.isfinite().all(1)]
+        if isinstance(settings, MUJOCO_TASKS) and not path_only:
+            simulated: Any = task
+            stride = _stride(steps, 1 / simulated.step_seconds)
+            frames = _mujoco_frames(simulated.model, simulated.qpos(states[::stride]).numpy())
+            fps = 1 / (stride * simulated.step_seconds)
+        else:
+            stride = _stride(steps, steps / PATH_SECONDS)
+            frames = _path_frames(policies.header.layout, task.position(states).numpy(), stride)
+            fps = max(4, len(frames) / PATH_SECONDS)
+        return Clip(frames, fps, steps, float(played.fitness))
+
+
+def save(clip: Clip, path: Path) -> None:
+    suffix = path.suffix.lower()
+    options: dict[str, Any] = (
+        {"plugin": "pillow", "duration": 1000 / clip.fps, "loop": 0}
+        if suffix == ".gif"
+        else {"plugin": "FFMPEG", "fps": clip.fps, "macro_block_size": 2}
+    )
+    encoded = imageio.imwrite("<bytes>", clip.frames, extension=suffix, is_batch=True, **options)
+    with replacing(path) as file:
+        file.write(encoded)
+
+
+def _stride(steps: int, steps_a_second: float) -> int:
+    return max(1, -(-steps // MOST_FRAMES), round(steps_a_second / MOST_FPS))
+
+
+def _path_frames(layout: dict[str, Any], positions: np.ndarray, stride: int) -> list[np.ndarray]:
+    with style():
+        canvas = FigureCanvasAgg(Figure(figsize=(WIDTH / 80, HEIGHT / 80), dpi=80, layout="constrained"))
+        axes = canvas.figure.add_subplot()
+        scene_of(layout, positions).draw(axes)
+        (line,) = axes.plot([], [], "-o", color="#e8590c", markevery=[-1], markersize=9, animated=True)
+        canvas.draw()
+    background, frames = canvas.copy_from_bbox(canvas.figure.bbox), []
+    for end in (*range(1, len(positions), stride), len(positions)):
+        canvas.restore_region(background)
+        line.set_data(positions[:end].T)
+        axes.draw_artist(line)
+        frames.append(np.asarray(canvas.buffer_rgba())[..., :3].copy())
+    return frames
+
+
+@contextmanager
+def _needing_gl() -> Iterator[None]:
+    # Each backend has its own exception for a missing library.
+    try:
+        yield
+    except Exception as error:
+        raise RunError(f"MuJoCo cannot start OpenGL ({type(error).__name__}: {error}).\n{GL_HINT}") from error
+
+
+def _mujoco_frames(model: Any, poses: np.ndarray) -> list[np.ndarray]:
+    """`poses`: `[frames, nq]`. The camera follows the first body."""
+    import mujoco
+
+    data, camera, frames = mujoco.MjData(model), mujoco.MjvCamera(), []
+    camera.distance, camera.azimuth, camera.elevation = 4.5, 90, -20
+    for plane in (model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE).nonzero()[0]:
+        model.geom_size[plane, :2] = 0  # A fast runner would leave the drawn floor behind.
+    with _needing_gl():
+        renderer = mujoco.Renderer(model, HEIGHT, WIDTH)
+    with renderer:
+        # Without a GPU, these two take four fifths of the time.
+        for effect in (mujoco.mjtRndFlag.mjRND_SHADOW, mujoco.mjtRndFlag.mjRND_REFLECTION):
+            renderer.scene.flags[effect] = False
+        for pose in poses:
+            data.qpos[:] = pose
+            mujoco.mj_forward(model, data)
+            camera.lookat[:] = *data.xpos[1, :2], 0.7
+            renderer.update_scene(data, camera)
+            frames.append(renderer.render())
+    return frames
+
+
+def _has_renderer(settings: GymnasiumSettings) -> bool:
+    with closing(gymnasium.make(settings.id, **settings.kwargs)) as env:
+        return "rgb_array" in env.metadata.get("render_modes", ())
+
+
+def _gymnasium_clip(settings: GymnasiumSettings, policy: Policy, limit: int, seed: int) -> Clip:
+    options = {"render_mode": "rgb_array", "max_episode_steps": limit, "disable_env_checker": True}
+    with closing(gymnasium.make(settings.id, **settings.kwargs | options)) as env:
+        rate, space = env.metadata.get("render_fps") or MOST_FPS, env.action_space
+        stride, steps, total, over = _stride(limit, rate), 0, 0.0, False
+        observation, _ = env.reset(seed=seed)
+        frames = [_gymnasium_frame(env)]
+        while not over:
+            action = policy(observation).numpy()
+            if isinstance(space, gymnasium.spaces.Box):
+                action = action.astype(space.dtype).clip(space.low, space.high)
+            observation, reward, *endings, _ = env.step(int(action) if policy.actions.discrete else action)
+            steps, total, over = steps + 1, total + np.asarray(reward).item(), any(endings)
+            if over or steps % stride == 0:
+                frames.append(_gymnasium_frame(env))
+    return Clip(frames, rate / stride, steps, total)
+
+
+def _gymnasium_frame(env: gymnasium.Env) -> np.ndarray:
+    if hasattr(env.unwrapped, "mujoco_renderer"):
+        with _needing_gl():
+            return np.array(env.render())
+    try:
+        return np.array(env.render())
+    except gymnasium.error.DependencyNotInstalled as error:
+        raise InputError(f"The environment cannot draw itself: {error}. --path draws its path alone.") from error
