@@ -11,6 +11,7 @@ _EXPORTS = {
     "build": "lit_qd.algorithms",
     "configure": "lit_qd.cli.compose",
     "load": "lit_qd.runs.policies",
+    "resume": "lit_qd.cli.training_run",
 }
 __all__ = list(_EXPORTS)
 

@@ -1,10 +1,24 @@
 """Gather and reduce across ranks. On one rank, each returns what it was given."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
+
+from lit_qd.errors import RunError
+
+
+@contextmanager
+def in_contact() -> Iterator[None]:
+    """Goes round a collective, which fails when another rank has ended."""
+    try:
+        yield
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        raise RunError(f"Rank {rank()} lost contact with another rank, whose own output says why. {cause}") from error
 
 
 def world_size() -> int:
@@ -27,7 +41,8 @@ def gather(tensor: Tensor, dim: int = 0) -> Tensor:
         return tensor
     tensor = tensor.contiguous()
     parts = [torch.empty_like(tensor) for _ in range(world_size())]
-    dist.all_gather(parts, tensor)
+    with in_contact():
+        dist.all_gather(parts, tensor)
     return torch.cat(parts, dim)
 
 
@@ -35,7 +50,8 @@ def total(tensor: Tensor) -> Tensor:
     if world_size() == 1:
         return tensor
     tensor = tensor.clone(memory_format=torch.contiguous_format)
-    dist.all_reduce(tensor)
+    with in_contact():
+        dist.all_reduce(tensor)
     return tensor
 
 
@@ -48,5 +64,6 @@ def collect(item: Any) -> list[Any]:
     if world_size() == 1:
         return [item]
     items: list[Any] = [None] * world_size() if rank() == 0 else []
-    dist.gather_object(item, items or None)
+    with in_contact():
+        dist.gather_object(item, items or None)
     return items

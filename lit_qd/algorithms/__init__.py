@@ -14,7 +14,6 @@ from lit_qd.algorithms.novelty_es import NsEs, NsraEs, NsrEs
 from lit_qd.algorithms.p3s import P3s
 from lit_qd.algorithms.pga_me import PgaMe
 from lit_qd.algorithms.qd_rl import QdRl
-from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.config import Config
 from lit_qd.tasks.base import Task
 from lit_qd.training.module import Algorithm
@@ -43,5 +42,5 @@ def build(config: Config, out: str | Path | None = None, task: Task | None = Non
     """The module for `Trainer.fit`. With `out`, it writes a run folder there. `task` replaces the config's."""
     module = ALGORITHMS[config.algorithm.name](config, task)
     if out is not None:
-        module.callbacks.append(Recorder(RunFolder.create(out, module.config), module))
+        module.callbacks.append(Recorder.for_new_run(out, module))
     return module

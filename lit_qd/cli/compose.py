@@ -1,5 +1,6 @@
 """Builds a config from a preset or a file, and `key=value` overrides."""
 
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -8,33 +9,53 @@ from pydantic import BaseModel
 
 from lit_qd.errors import InputError
 from lit_qd.runs.folder import RunFolder
-from lit_qd.settings.checking import GROUPS, check, choices, nearest, parse_yaml, read_yaml
-from lit_qd.settings.config import Config
+from lit_qd.settings.checking import GROUPS, check, choices, models_in, nearest, parse_yaml, read_yaml
+from lit_qd.settings.config import RESUMABLE_KEYS, Config
 from lit_qd.settings.qd import BatchSettings
 
 CONFIGS = Path(str(files("lit_qd.configs")))
+HYDRA_GROUPS = (*GROUPS, "trainer")
 Data = dict[str, Any]
+Pairs = list[tuple[str, Any]]
 
 
-def options(group: str) -> list[str]:
+def options(group: str, root: Path = CONFIGS) -> list[str]:
     """The files of a Hydra group; presets are the group `experiment`."""
-    names = (path.relative_to(CONFIGS / group).with_suffix("") for path in (CONFIGS / group).rglob("*.yaml"))
+    names = (path.relative_to(root / group).with_suffix("") for path in (root / group).rglob("*.yaml"))
     return [name.as_posix() for name in sorted(names, key=lambda name: (len(name.parts), name))]
 
 
 def configure(source: str | Path | None = None, *overrides: str) -> Config:
     """The checked config of a preset's name or a YAML file, with overrides as on the command line."""
-    data = {} if source is None else _load(str(source))
     pairs = parse_overrides(overrides)
-    for key, value in pairs:
-        if key in (*GROUPS, "trainer") and isinstance(value, str):
-            _choose(data, key, value)
-    return with_values(
-        data, [(key, value) for key, value in pairs if not (key in (*GROUPS, "trainer") and isinstance(value, str))]
-    )
+    if source is None:
+        return check(_resolved(_overridden({}, pairs, CONFIGS)))
+    path = _find(str(source), Path())
+    if _belongs_to_a_run(path):
+        return with_values(read_yaml(path), pairs)
+    return check(_resolved(_overridden(_load(path), pairs, path.parent)))
 
 
-def parse_overrides(overrides: tuple[str, ...] | list[str]) -> list[tuple[str, Any]]:
+def resumed_config(folder: RunFolder, overrides: Sequence[str], trust: bool) -> Config:
+    saved, pairs = folder.trusted_config(trust), parse_overrides(overrides)
+    for key, _ in pairs:
+        if key.split(".")[0] not in RESUMABLE_KEYS:
+            raise InputError(f"{key} cannot change on resuming; only {', '.join(RESUMABLE_KEYS)} can.")
+    config = with_values(saved.plain(), pairs).model_copy(update={"horizon": saved.horizon})
+    if config.trainer.ranks != saved.trainer.ranks:
+        raise InputError(
+            f"{folder.path} was trained with {saved.trainer.ranks} rank(s), and cannot resume with "
+            f"{config.trainer.ranks}: each rank has its own data."
+        )
+    return config
+
+
+def with_values(data: Data, pairs: Pairs) -> Config:
+    """Applies overrides to plain data, resolves nothing, and checks the result."""
+    return check(_overridden(data, pairs, CONFIGS))
+
+
+def parse_overrides(overrides: Sequence[str]) -> Pairs:
     pairs = []
     for override in overrides:
         key, equals, text = override.partition("=")
@@ -45,105 +66,168 @@ def parse_overrides(overrides: tuple[str, ...] | list[str]) -> list[tuple[str, A
     return pairs
 
 
-def with_values(data: Data, pairs: list[tuple[str, Any]]) -> Config:
-    """Sets dotted keys and checks the result. Any budget among them replaces the whole of the old one."""
-    if any(key.split(".")[0] == "budget" for key, _ in pairs):
-        data.pop("budget", None)
-        data.pop("horizon", None)
+def _find(source: str, folder: Path) -> Path:
+    path = folder / Path(source).expanduser()
+    for candidate in (path, Path(f"{path}.yaml"), Path(f"{path}.yml"), RunFolder(path).config_file):
+        if candidate.is_file():
+            return candidate
+    presets = options("experiment")
+    if (name := source.lstrip("/").removeprefix("experiment/")) in presets:
+        return CONFIGS / "experiment" / f"{name}.yaml"
+    hint = "" if path.suffix else " " + nearest(source, presets)
+    raise InputError(f"There is no file or preset named {source}.{hint}")
+
+
+def _belongs_to_a_run(path: Path) -> bool:
+    """A run may be someone else's, so nothing in its config is resolved."""
+    folder = RunFolder(path.parent)
+    return path == folder.config_file and folder.has_results
+
+
+def _load(path: Path, users: tuple[Path, ...] = ()) -> Data:
+    """The files that `defaults` names, then its groups, then the file's own keys: each laid over the last."""
+    if path.resolve() in users:
+        raise InputError(f"{path} builds on itself.")
+    own = read_yaml(path)
+    if _belongs_to_a_run(path):
+        if "${" in str(own):
+            raise InputError(f"{path} belongs to a run, so its ${{...}} cannot be resolved.")
+        return own
+    bases, groups = _defaults(own.pop("defaults", None) or [], path)
+    data: Data = {}
+    for base in bases:
+        data = _overlay(data, _load(_find(base, path.parent), (*users, path.resolve())))
+    chosen, values = _split_choices(list(own.items()))
+    data = _overlay(data, _compose(groups | chosen, path.parent))
+    return _overlay(data, _assign({}, values))
+
+
+def _defaults(entries: Any, path: Path) -> tuple[list[str], Data]:
+    """The files and presets to build on, and each group's choice."""
+    if not (isinstance(entries, list) and all(isinstance(entry, str | dict) for entry in entries)):
+        raise InputError(f"{path}: defaults should be a list, with entries such as `- algorithm: gda_qd`.")
+    bases, groups = [], {}
+    for entry in entries:
+        for key, name in entry.items() if isinstance(entry, dict) else [("experiment", entry)]:
+            group = str(key).removeprefix("override ").lstrip("/")
+            if group != "experiment":
+                groups[group] = name
+            elif name != "_self_":
+                bases.append(str(name))
+    return bases, groups
+
+
+def _overridden(data: Data, pairs: Pairs, folder: Path) -> Data:
+    """Groups first, so that the order of the overrides does not matter."""
+    chosen, values = _split_choices(pairs)
+    data = _overlay(data, _compose(chosen, folder))
+    if any(key.split(".")[0] == "budget" for key, _ in values):
+        data = _overlay(data, {"budget": {}})
+    return _assign(data, values)
+
+
+def _split_choices(pairs: Pairs) -> tuple[Data, Pairs]:
+    """`algorithm=p3s` and `algorithm.name=p3s` choose a group. The rest set values."""
+    chosen, values = {}, []
+    for key, value in pairs:
+        group = str(key).removesuffix(".name")
+        if group in HYDRA_GROUPS and isinstance(value, str):
+            chosen[group] = value
+        elif key == "logger" and not value:
+            chosen[key] = "none"
+        else:
+            values.append((str(key), value))
+    return chosen, values
+
+
+def _assign(data: Data, pairs: Pairs) -> Data:
     for key, value in pairs:
         *parents, name = key.split(".")
         node = data
         for parent in parents:
-            if not isinstance(node.get(parent), dict):
-                node[parent] = {}
+            inner = node.get(parent)
+            node[parent] = dict(inner) if isinstance(inner, dict) else {}
             node = node[parent]
         node[name] = value
-    return check(data)
-
-
-def _load(source: str) -> Data:
-    path = Path(source).expanduser()
-    if source in options("experiment") and not path.is_file():
-        path = CONFIGS / "experiment" / f"{source}.yaml"
-    elif not path.exists():
-        hint = "" if path.suffix else " " + nearest(source, options("experiment"))
-        raise InputError(f"There is no file or preset named {source}.{hint}")
-    data = read_yaml(path)
-    folder = RunFolder(path.parent)
-    if path == folder.config_file and (folder.metrics_file.exists() or folder.policies_file.exists()):
-        return data  # a run may be someone else's, so nothing in it is resolved
-    named = {group: data.pop(group) for group in GROUPS if isinstance(data.get(group), str)}
-    if "defaults" in data or "${" in str(data):
-        data = _compose(data, path)
-    for group, name in named.items():
-        _choose(data, group, name)
     return data
 
 
-def _compose(data: Data, path: Path) -> Data:
+def _compose(groups: Data, folder: Path) -> Data:
+    """The chosen file of each Hydra group, from lit_qd's configs or from `folder`."""
+    unset = {group: None for group, name in groups.items() if name is None}
+    defaults = [{group: str(name)} for group, name in groups.items() if name is not None]
+    if not defaults:
+        return unset
+    for group, name in (pair for entry in defaults for pair in entry.items()):
+        if not (known := list(dict.fromkeys(options(group) + options(group, folder)))):
+            raise InputError(f"Unknown group {group}. {nearest(group, [*HYDRA_GROUPS, 'experiment'])}")
+        if name not in known:
+            raise InputError(f"Unknown {group} {name!r}. {nearest(name, known)}")
+        # Hydra's own account of a badly written file names neither the line nor the cause.
+        read_yaml((CONFIGS if name in options(group) else folder) / group / f"{name}.yaml")
+
     from hydra import compose, initialize_config_module
     from hydra.core.config_store import ConfigStore
     from hydra.errors import HydraException
     from omegaconf import OmegaConf
+
+    ConfigStore.instance().store(
+        "config", {"defaults": [*defaults, "_self_"], "hydra": {"searchpath": [f"file://{folder.resolve()}"]}}
+    )
+    try:
+        with initialize_config_module("lit_qd.configs", version_base="1.3"):
+            composed: Any = OmegaConf.to_container(compose("config"))
+    except HydraException as error:
+        raise InputError(str(error).splitlines()[0]) from None
+    return unset | composed
+
+
+def _resolved(data: Data) -> Data:
+    """Last of all, so that `${seed}` sees an override."""
+    if "${" not in str(data):
+        return data
+    from omegaconf import OmegaConf
     from omegaconf.errors import OmegaConfBaseException
 
-    defaults = data.setdefault("defaults", [])
-    if not isinstance(defaults, list):
-        raise InputError(f"{path}: defaults should be a list, with entries such as `- algorithm: gda_qd`.")
-    for entry in defaults:
-        for key, name in entry.items() if isinstance(entry, dict) else ():
-            group = str(key).removeprefix("override ").lstrip("/")
-            if not (path.parent / group).is_dir():
-                _require_option(group, str(name))
-    if "_self_" not in defaults:
-        defaults.append("_self_")
     try:
-        ConfigStore.instance().store(
-            "_user_", node=data | {"hydra": {"searchpath": [f"file://{path.parent.resolve()}"]}}
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(data), resolve=True)
+    except OmegaConfBaseException as error:
+        raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}.") from None
+    return resolved
+
+
+def _overlay(base: Data, over: Data) -> Data:
+    """Merges key by key, except that a budget replaces the old one whole, and a group may change its choice."""
+    base, over = dict(base), dict(over)
+    for key, field in Config.model_fields.items():
+        if over.get(key, {}) is None and models_in(field.annotation) and field.default is not None:
+            del over[key]  # a heading with nothing under it
+    for group in GROUPS:
+        old, new = (
+            str(part.get("name", "")) if isinstance(part, dict) else "" for part in (base.get(group), over.get(group))
         )
-        with initialize_config_module("lit_qd.configs", version_base="1.3"):
-            composed: Any = OmegaConf.to_container(compose("_user_"), resolve=True, throw_on_missing=True)
-    except (HydraException, OmegaConfBaseException, ValueError) as error:
-        raise InputError(f"{path}: {str(error).splitlines()[0].replace('_user_', path.name)}") from None
-    if "budget" in data:
-        composed["budget"] = (
-            {key: composed["budget"][key] for key in data["budget"]}
-            if isinstance(data["budget"], dict)
-            else data["budget"]
-        )
-    return dict(composed)
+        if old != new and {old, new} <= choices(group).keys():
+            base[group] = _transferable(base[group], choices(group)[old], choices(group)[new])
+            if issubclass(choices(group)[new], BatchSettings):
+                base.pop("learner", None)
+    if "budget" in over:
+        base.pop("budget", None)
+        base.pop("horizon", None)
+    return _merged(base, over)
 
 
-def _require_option(group: str, name: str) -> None:
-    groups = [*GROUPS, "trainer", "experiment"]
-    if group not in groups:
-        raise InputError(f"Unknown group {group}. {nearest(group, groups)}")
-    if name not in options(group):
-        raise InputError(f"Unknown {group} {name!r}. {nearest(name, options(group))}")
-
-
-def _choose(data: Data, group: str, name: str) -> None:
-    """Switches a group, and keeps those of its old keys that the new choice also has."""
-    _require_option(group, name)
-    old, new = data.get(group), read_yaml(CONFIGS / group / f"{name}.yaml")
-    old = old if isinstance(old, dict) else {}
-    if group in GROUPS and old.get("name", name) != name:
-        previous = choices(group).get(str(old["name"]))
-        old = _transferable(old, previous, choices(group)[name]) if previous else {}
-        old.pop("offset", None)  # measured on the old task
-    data[group] = old | new
-    if group == "algorithm" and issubclass(choices(group)[name], BatchSettings):
-        data.pop("learner", None)
+def _merged(base: Any, over: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(over, dict)):
+        return over
+    return base | {key: _merged(base.get(key), value) for key, value in over.items()}
 
 
 def _transferable(old: Data, previous: type[BaseModel], chosen: type[BaseModel]) -> Data:
-    """Drops the keys that only the previous choice has, and those that merely restate its defaults.
-
-    A key that neither has is a typo, and stays to be reported.
-    """
-    defaults = previous.model_construct().model_dump(mode="json")
-    return {
-        key: value
-        for key, value in old.items()
-        if key not in previous.model_fields or (key in chosen.model_fields and value != defaults.get(key))
-    }
+    """Drops the keys that only the previous choice has. A key that neither has is a typo, and stays to be reported."""
+    dropped = previous.model_fields.keys() - chosen.model_fields.keys() | {"offset"}  # measured on the old task
+    if old.keys() >= previous.model_fields.keys():
+        # A run's config spells out every default, and those were never chosen.
+        dropped |= {
+            key for key, value in previous.model_construct().model_dump(mode="json").items() if old[key] == value
+        }
+    return {key: value for key, value in old.items() if key not in dropped}

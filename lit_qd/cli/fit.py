@@ -3,12 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from lit_qd.cli.compose import configure, parse_overrides, with_values
+from lit_qd.cli.compose import configure, options, resumed_config
 from lit_qd.errors import InputError
 from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.config import Config
-
-RESUMABLE_KEYS = ("budget", "trainer", "checkpoint", "logger")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,30 +19,23 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    if arguments.resume:
-        if arguments.out:
-            raise InputError("--resume continues a run in its own folder, so it takes no --out.")
-        folder = RunFolder.open(arguments.resume)
-        config = resumed_config(folder, arguments.overrides, arguments.trust)
+    resume = arguments.resume is not None
+    if resume and arguments.out:
+        raise InputError("--resume continues a run in its own folder, so it takes no --out.")
+    if resume:
+        config = resumed_config(RunFolder.open(arguments.resume), arguments.overrides, arguments.trust)
     else:
         config = configure(arguments.config, *arguments.overrides)
 
     from lit_qd.cli.training_run import train
 
-    name = Path(arguments.config).stem if arguments.config else f"{config.algorithm.name}_{config.task.name}"
-    return train(config, name, arguments.resume or arguments.out, resume=bool(arguments.resume))
+    return train(config, _name(arguments.config, config), arguments.resume if resume else arguments.out, resume)
 
 
-def resumed_config(folder: RunFolder, overrides: list[str], trust: bool) -> Config:
-    saved, pairs = folder.trusted_config(trust), parse_overrides(overrides)
-    for key, _ in pairs:
-        if key.split(".")[0] not in RESUMABLE_KEYS:
-            raise InputError(f"{key} cannot change on resuming; only {', '.join(RESUMABLE_KEYS)} can.")
-    pairs = [(key, {"name": value} if key == "logger" else value) for key, value in pairs]
-    config = with_values(saved.plain(), pairs).model_copy(update={"horizon": saved.horizon})
-    if config.trainer.ranks != saved.trainer.ranks:
-        raise InputError(
-            f"{folder.path} was trained with {saved.trainer.ranks} rank(s), and cannot resume with "
-            f"{config.trainer.ranks}: each rank has its own data."
-        )
-    return config
+def _name(source: str | None, config: Config) -> str:
+    """The folder under runs/."""
+    if source in options("experiment"):
+        return str(source)
+    if source and not Path(source).is_dir() and Path(source).stem != "config":
+        return Path(source).stem
+    return "_".join(part.name for part in (config.algorithm, config.learner, config.task) if part)

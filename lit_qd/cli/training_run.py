@@ -1,55 +1,104 @@
 """What `fit` does once its config has passed: the part that needs torch."""
 
+import shlex
 import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+from lightning import Trainer
 
 from lit_qd.algorithms import build
+from lit_qd.cli.compose import resumed_config
+from lit_qd.errors import InputError
+from lit_qd.memory import allocating
 from lit_qd.reports.report import write_report
 from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.config import Config, WandbSettings
+from lit_qd.tasks.base import Task
+from lit_qd.training.module import Algorithm
 from lit_qd.training.progress import SCORES, ProgressBar, scores_text
 from lit_qd.training.recorder import Recorder
+from lit_qd.training.signals import Stopped
 from lit_qd.training.tracking import WandbTracker
 from lit_qd.training.trainer import make_trainer
 
 FINAL_SCORES = (*SCORES, "corrected_qd_score", "corrected_coverage", "return_forward", "return_backward")
 
 
+def resume(run: str | Path, *overrides: str, trust: bool = False, task: Task | None = None) -> Algorithm:
+    """A run's module as of its checkpoint. `Trainer.fit` continues it in the same folder."""
+    folder = RunFolder.open(run)
+    module = _restored(folder, resumed_config(folder, overrides, trust), task)
+    module.callbacks.append(Recorder(folder, module))
+    return module
+
+
+def _restored(folder: RunFolder, config: Config, task: Task | None = None) -> Algorithm:
+    """A run that was killed before its first checkpoint starts again from its seed."""
+    saved = folder.checkpoint_file.exists()
+    if not saved and (folder.policies_file.exists() or folder.finished):
+        raise InputError(
+            f"{folder.checkpoint_file} is missing, so the run cannot continue. "
+            f"To repeat it: lit-qd fit --config {shlex.quote(str(folder.config_file))}"
+        )
+    module = build(config, task=task)
+    if saved:
+        module.restore(folder.checkpoint_file)
+    return module
+
+
 def train(config: Config, name: str, path: str | None, resume: bool) -> int:
-    """Gives the exit status. Every rank runs this; only the first touches the folder."""
-    trainer = make_trainer(config.trainer)
-    first, folder, tracker = trainer.is_global_zero, RunFolder(path or name), None
-    if first and resume:
-        folder.lock()
-    elif first and path:
-        folder.require_unused()
-
-    module = build(config)
-    if first:
-        if resume:
-            folder.write_config(module.config)
-        else:
+    """Gives the exit status. Every rank runs this; only the first writes to the folder."""
+    trainer, folder = make_trainer(config.trainer), RunFolder(path or name)
+    first = trainer.is_global_zero
+    with ExitStack() as held, allocating():
+        if first and resume:
+            held.enter_context(folder.locked())
+        elif first and path:
+            folder.require_unused()
+        module = _restored(folder, config) if resume else build(config)
+        if not first:
+            # A launcher ends a machine's ranks when one of them fails, so only its first reports a stop.
+            return _fit(trainer, module, folder) * (trainer.local_rank == 0)
+        if not resume:
             folder = RunFolder.create(path or RunFolder.fresh_path(name, config.seed), module.config)
-        print(f"Run folder: {folder.path}", file=sys.stderr)
-        if isinstance(config.logger, WandbSettings):
-            trainer.logger = tracker = WandbTracker(folder, module.config, config.logger)
-    recorder = Recorder(folder, module)
-    module.callbacks = [recorder, *([ProgressBar(module)] if config.trainer.enable_progress_bar else [])]
+            held.enter_context(folder.locked())
+        return _lead(trainer, module, folder, resume)
 
-    status = 1
+
+def _fit(trainer: Trainer, module: Algorithm, folder: RunFolder) -> int:
+    module.callbacks.append(Recorder(folder, module))
     try:
-        # A run killed before its first checkpoint starts again from its seed.
-        checkpoint = folder.checkpoint_file if resume and folder.checkpoint_file.exists() else None
-        trainer.fit(module, ckpt_path=checkpoint and checkpoint.resolve())
-        if first and recorder.stopped_by:
-            print(f"Stopped and saved. Continue with: lit-qd fit --resume {folder.path}", file=sys.stderr)
-        elif first:
+        trainer.fit(module)
+    except Stopped as stop:
+        return stop.status
+    return 0
+
+
+def _lead(trainer: Trainer, module: Algorithm, folder: RunFolder, resume: bool) -> int:
+    """The first rank's part: training, with the progress bar, W&B and the report around it."""
+    config, tracker, status = module.config, None, 1
+    print(f"Run folder: {folder.path}", file=sys.stderr)
+    if module.budget_used >= 1:
+        print("Its budget is spent. To train further, give a larger one: budget.KEY=N.", file=sys.stderr)
+    elif resume:
+        print(f"Continuing after iteration {module.counters.iteration:,}.", file=sys.stderr)
+    if config.trainer.enable_progress_bar:
+        module.callbacks.append(ProgressBar(module))
+    if isinstance(config.logger, WandbSettings):
+        trainer.logger = tracker = WandbTracker(folder, config, config.logger)
+    try:
+        if stopped := _fit(trainer, module, folder):
+            command = shlex.join(["lit-qd", "fit", "--resume", str(folder.path), *["--trust"][: len(config.user_code)]])
+            print(f"Stopped and saved. Continue with: {command}", file=sys.stderr)
+        else:
             write_report(folder)
             if tracker:
                 tracker.publish()
             print(scores_text(folder.summary(), FINAL_SCORES))
             print(f"Policies: {folder.policies_file}\nPictures: {folder.plots}\nReport:   {folder.report_file}")
-        status = 128 + recorder.stopped_by if recorder.stopped_by else 0
-        return status
+        status = stopped
     finally:
         if tracker:
             tracker.close(status)
+    return status

@@ -15,7 +15,7 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise RunError(f"Cannot write {path}: {error.strerror}. The files saved before are intact.") from error
+        raise RunError(f"Cannot write {path}: {error.strerror or error}. Anything saved before is intact.") from error
 
 
 @contextmanager
@@ -25,7 +25,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     try:
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            with partial.open("wb") as file:
+            partial.unlink(missing_ok=True)  # in someone else's folder it may be a link
+            with partial.open("xb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())

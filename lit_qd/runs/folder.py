@@ -3,6 +3,8 @@
 import json
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -38,12 +40,11 @@ class RunFolder:
 
     @classmethod
     def create(cls, path: str | Path, config: Config) -> "RunFolder":
-        """A new run at `path`, locked for this process."""
         folder = cls(path)
         folder.require_unused()
-        folder.lock()
-        folder.require_unused()
-        folder.write_config(config)
+        with folder.locked():
+            folder.require_unused()
+            folder.write_config(config)
         return folder
 
     @staticmethod
@@ -62,21 +63,31 @@ class RunFolder:
 
     def require_unused(self) -> None:
         # Hidden files are all that a run leaves if it is killed before it has written its config.
-        if self.path.is_file() or any(self.path.glob("[!.]*")):
+        with writing(self.path):
+            used = self.path.is_file() or any(self.path.glob("[!.]*"))
+        if used:
             raise InputError(
                 f"{self.path} already exists and is not empty. Choose another --out, or continue a run with --resume."
             )
 
-    def lock(self) -> None:
-        """Claims the folder until `unlock`, or until this process ends in any way."""
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Claims the folder. Claims through one `RunFolder` nest, and they end with the process, however it ends."""
         with writing(self.path):
             try:
                 self._lock.acquire()
             except Timeout:
                 raise InputError(f"Another process is writing {self.path}.") from None
+        try:
+            yield
+        finally:
+            self._lock.release()
 
-    def unlock(self) -> None:
-        self._lock.release()
+    @property
+    def has_results(self) -> bool:
+        """Tells a run from a folder that merely holds a user's own config.yaml."""
+        results = (self.metrics_file, self.policies_file, self.checkpoint_file, self.summary_file)
+        return self.config_file.is_file() and any(path.exists() for path in results)
 
     @property
     def finished(self) -> bool:

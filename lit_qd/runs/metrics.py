@@ -17,12 +17,15 @@ def read_metrics(path: Path) -> list[Row]:
     try:
         # What follows the last line end is a row that a crash cut short.
         lines = path.read_text(encoding="utf-8-sig").split("\n")[:-1]
-        return [
+        rows: list[Row] = [
             {name: int(text) if text.isdigit() else float(text) for name, text in row.items() if text}
             for row in csv.DictReader(lines)
         ]
-    except (ValueError, AttributeError, csv.Error) as error:
-        raise InputError(f"{path} is not a metrics file: {error}.") from None
+    except (OSError, ValueError, AttributeError, csv.Error) as error:
+        raise InputError(f"Cannot read {path} as a metrics file: {error}.") from None
+    if not all("iteration" in row for row in rows):
+        raise InputError(f"Cannot read {path} as a metrics file: a row has no iteration.")
+    return rows
 
 
 class MetricsFile:

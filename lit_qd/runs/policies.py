@@ -116,7 +116,17 @@ def load(run: str | Path) -> Policies:
         raise
     except (SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is truncated, damaged or not a policies file: {error}") from None
-    shapes = [getattr(policies, name).shape for name in _TENSORS]
-    if len({shape[:1] for shape in shapes}) > 1 or shapes[0][1:] != (policies.header.mlp.parameter_count,):
+    if not _consistent(policies):
         raise InputError(f"{path} is damaged: its tensors do not have the shapes that its header gives.")
     return policies
+
+
+def _consistent(policies: Policies) -> bool:
+    header, tensors = policies.header, [getattr(policies, name) for name in _TENSORS]
+    sizes = header.mlp.sizes
+    return (
+        [tensor.ndim for tensor in tensors] == [2, 1, 2, 3]
+        and all(len(tensor) == len(policies) and tensor.dtype == torch.float32 for tensor in tensors)
+        and policies.weights.shape[1] == header.mlp.parameter_count
+        and sizes[:1] + sizes[1:][-1:] == (sum(part.size for part in header.observations), header.actions.size)
+    )

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import reprlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
@@ -10,7 +11,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from lit_qd.errors import InputError
-from lit_qd.settings.config import Config
+from lit_qd.settings.config import Budget, Config
 
 GROUPS = ("algorithm", "learner", "task", "logger")
 
@@ -63,6 +64,8 @@ def _explain(problem: Any, data: dict[str, Any]) -> tuple[str, str]:
     key, known = ".".join(location), list(_keys(Config, data))
     message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
     match problem["type"]:
+        case "extra_forbidden" if key.startswith(("trainer.max_", "trainer.min_")):
+            return key, f"Unknown key {key}. A run's length is its budget: {', '.join(Budget.model_fields)}."
         case "extra_forbidden":
             return key, f"Unknown key {key}. {_key_hint(key, known)}"
         case "union_tag_invalid":
@@ -72,9 +75,11 @@ def _explain(problem: Any, data: dict[str, Any]) -> tuple[str, str]:
             return key, f"No {key} is chosen. Add {key}=NAME, one of {', '.join(choices(key))}."
         case "missing":
             return key, f"{key} is required."
+        case "model_type" | "model_attributes_type":
+            message = "should hold keys with values"
     while key and key not in known:
         key = key.rpartition(".")[0]
-    got = "" if isinstance(problem["input"], dict) else f" (got {problem['input']!r:.80})"
+    got = "" if isinstance(problem["input"], dict) else f" (got {reprlib.repr(problem['input'])})"
     return key, f"{key}: {message}{got}." if key else f"{message}."
 
 
@@ -113,6 +118,8 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
         raise InputError(f"{source}{line}: {tab or error.problem}.") from None
     except yaml.YAMLError:
         raise InputError(f"{source} is not UTF-8 text.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source}: {error}.") from None
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from lit_qd.settings import population, qd
-from lit_qd.settings.base import Count, Natural, Positive, Settings
+from lit_qd.settings.base import Count, Natural, NonNegative, Positive, Settings
 from lit_qd.settings.learners import AnyLearner
 from lit_qd.settings.tasks import AnyTask
 
@@ -27,6 +27,8 @@ AnyAlgorithm = Annotated[
     | population.IndependentSettings,
     Field(discriminator="name"),
 ]
+RESUMABLE_KEYS = ("budget", "trainer", "checkpoint", "logger")
+"""The parts of a config that may change when a run resumes."""
 
 
 class Budget(Settings):
@@ -59,6 +61,8 @@ class TrainerSettings(Settings):
     accelerator: Literal["auto", "cpu", "gpu", "cuda"] = "auto"
     devices: Count | Annotated[list[Natural], Field(min_length=1)] = 1
     num_nodes: Count = 1
+    strategy: Literal["auto", "ddp"] = "auto"
+    """Both give lit_qd's DDP on several ranks, and a plain run on one."""
     precision: Literal["32-true", 32, "bf16-mixed"] = "32-true"
     enable_progress_bar: bool = True
     deterministic: bool | None = None
@@ -77,6 +81,8 @@ class TrainerSettings(Settings):
 
 
 class WandbSettings(Settings):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     name: Literal["wandb"] = "wandb"
     project: str = "lit_qd"
     entity: str | None = None
@@ -92,7 +98,7 @@ AnyLogger = Annotated[WandbSettings | NoLoggerSettings, Field(discriminator="nam
 
 
 class CheckpointSettings(Settings):
-    every_seconds: Annotated[float, Field(ge=0)] = 180
+    every_seconds: NonNegative = 180
 
 
 class Config(Settings):

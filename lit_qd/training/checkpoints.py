@@ -2,6 +2,7 @@
 
 import pickle
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +25,22 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
         raise InputError(f"{path} holds objects other than tensors and plain data, so it was not loaded.") from None
-    except (zipfile.BadZipFile, RuntimeError, EOFError, OSError):
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError):
         raise InputError(f"{path} is truncated, damaged or not a checkpoint.") from None
     own = checkpoint.get("lit_qd") if isinstance(checkpoint, dict) else None
     require_version(own.get("format_version") if isinstance(own, dict) else None, FORMAT_VERSION, path)
     return dict(checkpoint)
+
+
+def first_difference(saved: Any, current: Any, key: str = "") -> str | None:
+    """Where two configs differ. A key that only one has belongs to another release, and is no difference."""
+    if not (isinstance(saved, dict) and isinstance(current, dict)):
+        return None if saved == current else f"{key} was {saved!r:.80} and is now {current!r:.80}"
+    shared = sorted((name for name in saved if name in current), key=lambda name: name != "name")
+    differences = (first_difference(saved[name], current[name], f"{key}.{name}".lstrip(".")) for name in shared)
+    return next(filter(None, differences), None)
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):

@@ -1,10 +1,12 @@
 """The thin base of every algorithm: one iteration is `propose`, play, `learn`."""
 
+import random
 import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,12 +22,12 @@ from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError, RunError
 from lit_qd.memory import require_memory
 from lit_qd.networks.state import Stateful
-from lit_qd.qd.scoring import measure_offset
+from lit_qd.qd.scoring import OFFSET_EPISODES, measure_offset
 from lit_qd.runs.policies import Policies
-from lit_qd.settings.config import Config
+from lit_qd.settings.config import RESUMABLE_KEYS, Budget, Config
 from lit_qd.tasks import make_task
 from lit_qd.tasks.base import Task
-from lit_qd.training.checkpoints import FORMAT_VERSION
+from lit_qd.training.checkpoints import FORMAT_VERSION, first_difference, read_checkpoint
 from lit_qd.training.strategy import PopulationDDP
 
 Metrics = dict[str, float]
@@ -54,22 +56,25 @@ class Algorithm(Stateful, LightningModule):
     def __init__(self, config: Config, task: Task | None = None) -> None:
         super().__init__()
         self.automatic_optimization = False
+        self.config = config
+        """With the horizon and the task's offset filled in."""
+        self.shared_random = torch.Generator()
+        """A CPU stream that is the same on every rank, for decisions that they must share."""
+        self.seed_streams(-1)  # a user's task may draw its layout
         self.task = task or make_task(config.task)
         if problem := config.action_mismatch(self.task.actions.discrete):
             raise InputError(f"{problem}.")
         settled: dict[str, Any] = {"horizon": config.horizon or config.budget}
         if config.task.offset is None and self.task.descriptor_bounds:
+            self.require_room_for(OFFSET_EPISODES, "task.episode_length")
             settled["task"] = config.task.model_copy(update={"offset": measure_offset(self.task)})
         self.config = config.model_copy(update=settled)
-        """With the horizon and the task's offset filled in."""
         self.counters = Counters()
         self.metrics: Metrics = {}
         """The last iteration's row."""
         self.failed_episodes = 0
         self.replay: Replay | None = None
         self.callbacks: list[Callback] = []
-        self.shared_random = torch.Generator()
-        """A CPU stream that is the same on every rank, for decisions that they must share."""
         self._saved_replays: list[dict[str, Any]] = []
         self._timings: Metrics = {}
         self._began = 0.0
@@ -130,6 +135,9 @@ class Algorithm(Stateful, LightningModule):
         )
         torch.default_generator.manual_seed(own)
         self.shared_random.manual_seed(shared)
+        # A user's own code may draw from these.
+        np.random.seed(own)
+        random.seed(own)
         if self.device.type == "cuda":
             torch.cuda.manual_seed(own)
 
@@ -201,6 +209,8 @@ class Algorithm(Stateful, LightningModule):
             )
 
     def on_fit_start(self) -> None:
+        clock = self.trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.total
+        clock.ready = clock.completed = self.counters.iteration
         if self.replay is not None and self._saved_replays:
             self.replay.load_state_dict(self._saved_replays[distributed.rank()], self.device)
             self._saved_replays = []
@@ -215,15 +225,37 @@ class Algorithm(Stateful, LightningModule):
         checkpoint["lit_qd"] = {
             "format_version": FORMAT_VERSION,
             "ranks": distributed.world_size(),
+            "config": self._identity(),
+            "horizon": (self.config.horizon or self.config.budget).model_dump(),
             "counters": asdict(self.counters),
             "replays": [] if self.replay is None else distributed.collect(self.replay.state_dict()),
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         saved = checkpoint["lit_qd"]
-        if saved["ranks"] != distributed.world_size():
-            raise InputError(f"This run was saved by {saved['ranks']} ranks, and resumes only with as many.")
+        if saved["ranks"] != self.config.trainer.ranks:
+            raise InputError(f"The checkpoint was saved by {saved['ranks']} rank(s), and resumes only with as many.")
+        if difference := first_difference(saved["config"], self._identity()):
+            raise InputError(f"The checkpoint does not match the config: {difference}.")
+        self.config = self.config.model_copy(update={"horizon": Budget(**saved["horizon"])})
         self.counters, self._saved_replays = Counters(**saved["counters"]), saved["replays"]
+
+    def restore(self, path: Path) -> None:
+        """What `Trainer.fit(ckpt_path=path)` does, but at once: a bad file is refused before anything starts."""
+        checkpoint = read_checkpoint(path)
+        try:
+            self.on_load_checkpoint(checkpoint)
+            self.load_state_dict(checkpoint["state_dict"])
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
+            raise InputError(f"{path} does not fit this run's networks and archive: {error}") from None
+
+    def _identity(self) -> dict[str, Any]:
+        """All that must stay the same from one checkpoint to the next."""
+        fixed = self.config.model_dump(mode="json", exclude={*RESUMABLE_KEYS, "horizon", "compile"})
+        fixed["task"].pop("workers", None)
+        return fixed | {"the task's class": type(self.task).__qualname__}
 
 
 class Feed:

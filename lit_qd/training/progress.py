@@ -45,7 +45,8 @@ class ProgressBar(Callback):
             return
         left = timedelta(seconds=round((now - began) * (1 - used) / (used - used_then)))
         leading = SCORES[:3] if "return_best" in self.module.metrics else SCORES[3:]
-        text = f"{(steps - steps_then) / (now - began):,.0f} steps/s  {scores_text(self.module.metrics, leading)}  {left} left"
+        rate = (steps - steps_then) / (now - began)
+        text = f"{left} left  {rate:,.0f} steps/s  {scores_text(self.module.metrics, leading)}"
         self.bar.update(self.task, completed=used, description=text)
         if self.bar.disable and (now - self._printed_at > SECONDS_BETWEEN_LINES or used == 1):
             self.console.print(f"{used:4.0%}  {text}")

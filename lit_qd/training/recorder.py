@@ -1,22 +1,22 @@
 """The callback that fills a run folder, and stops cleanly on a signal."""
 
 import platform
-import signal
-import threading
+from contextlib import ExitStack
 from importlib.metadata import version
-from types import FrameType
+from pathlib import Path
 from typing import Any
 
 import torch
 from lightning import Callback, Trainer
+from lightning.pytorch.utilities import rank_zero_only
 
 from lit_qd.runs.files import writing
 from lit_qd.runs.folder import RunFolder
 from lit_qd.runs.metrics import MetricsFile
 from lit_qd.training.checkpoints import AtomicCheckpointIO
 from lit_qd.training.module import Algorithm
+from lit_qd.training.signals import HeldSignals, Stopped
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 PACKAGES = ("lit_qd", "torch", "torchrl", "lightning", "gymnasium", "mujoco")
 
 
@@ -25,51 +25,51 @@ class Recorder(Callback):
 
     def __init__(self, folder: RunFolder, module: Algorithm) -> None:
         self.folder, self.module = folder, module
-        self.stopped_by: int | None = None
-        """The signal that ended training early, if one did."""
-        self._received = 0
-        self._handlers: dict[int, Any] = {}
+        self._signals = HeldSignals()
+        self._held = ExitStack()
+        self._stopped_by = 0
         self._saved_at = 0.0
+
+    @classmethod
+    def for_new_run(cls, path: str | Path, module: Algorithm) -> "Recorder":
+        # The other ranks run the user's script again from its top, and find the folder made.
+        first = getattr(rank_zero_only, "rank", 0) == 0
+        return cls(RunFolder.create(path, module.config) if first else RunFolder(path), module)
 
     def setup(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         trainer.strategy.checkpoint_io = AtomicCheckpointIO()
+        self._signals.hold(trainer)
+        self._held.callback(self._signals.release)
+        if trainer.is_global_zero:
+            self._held.enter_context(self.folder.locked())
 
     def on_train_start(self, trainer: Trainer, *_: Any) -> None:
-        self._saved_at = self.module.counters.seconds
+        module, folder = self.module, self.folder
+        self._saved_at, self._stopped_by = module.counters.seconds, 0
         if trainer.is_global_zero:
-            self.folder.lock()
-            with writing(self.folder.summary_file):
-                self.folder.summary_file.unlink(missing_ok=True)
-            self._rows = MetricsFile(self.folder.metrics_file, self.module.counters.iteration)
-        # Lightning's handlers save half a step, or hang in a broadcast of their own.
-        if threading.current_thread() is threading.main_thread():
-            self._handlers = {number: signal.signal(number, self._on_signal) for number in STOP_SIGNALS}
-
-    def _on_signal(self, number: int, frame: FrameType | None) -> None:
-        if number == self._received == signal.SIGINT:
-            raise KeyboardInterrupt  # a second Ctrl-C does not wait
-        self._received = number
+            # A budget that is already spent changes nothing, so config.yaml goes on describing the run.
+            if module.budget_used < 1:
+                with writing(folder.summary_file):
+                    folder.summary_file.unlink(missing_ok=True)
+                folder.write_config(module.config)
+            self._rows = MetricsFile(folder.metrics_file, module.counters.iteration)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+        module = self.module
         if trainer.is_global_zero:
-            self._rows.append(self.module.metrics)
-        received = int(
-            trainer.strategy.reduce(torch.tensor(self._received, device=self._flag_device(trainer)), reduce_op="max")
-        )
-        if received and self.module.budget_used < 1:
-            self.stopped_by, trainer.should_stop = received, True
-        due = self.module.counters.seconds - self._saved_at >= self.module.config.checkpoint.every_seconds
+            self._rows.append(module.metrics)
+        received = self._signals.on_any_rank(module.device)
+        if received and module.budget_used < 1:
+            self._stopped_by, trainer.should_stop = received, True
+        due = module.counters.seconds - self._saved_at >= module.config.checkpoint.every_seconds
         if due and not trainer.should_stop:
             self.save(trainer)
-
-    def _flag_device(self, trainer: Trainer) -> torch.device:
-        return self.module.device if trainer.world_size > 1 else torch.device("cpu")
 
     def on_train_end(self, trainer: Trainer, *_: Any) -> None:
         module = self.module
         self.save(trainer)
-        if self.stopped_by:
-            return
+        if self._stopped_by:
+            raise Stopped(self._stopped_by)
         module.seed_streams(module.counters.iteration)
         final = module.final_metrics()
         if trainer.is_global_zero:
@@ -79,18 +79,17 @@ class Recorder(Callback):
             self.folder.write_summary(module.metrics | final | about | versions)
 
     def save(self, trainer: Trainer) -> None:
+        """In this order, so that a checkpoint never lacks its rows, and policies never lack a checkpoint."""
         if trainer.is_global_zero:
             self._rows.sync()
         trainer.save_checkpoint(self.folder.checkpoint_file, weights_only=False)
         if trainer.is_global_zero:
             self.module.policies().save(self.folder.policies_file)
+        trainer.strategy.barrier()  # a launcher may end all ranks as soon as one exits
         self._saved_at = self.module.counters.seconds
 
     def teardown(self, *_: Any, **__: Any) -> None:
-        for number, handler in self._handlers.items():
-            signal.signal(number, handler)
-        self._handlers = {}
-        self.folder.unlock()
+        self._held.close()
 
     def on_exception(self, *_: Any) -> None:
         self.teardown()

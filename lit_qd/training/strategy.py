@@ -1,6 +1,16 @@
-"""Lightning's DDP, without the wrapper."""
+"""Lightning's DDP, without the wrapper, and with no rank left behind."""
+
+import os
+import threading
+import time
+from subprocess import Popen
+from typing import Any
 
 from lightning.pytorch.strategies import DDPStrategy
+
+from lit_qd import distributed
+
+LAUNCHER_PID = "LIT_QD_LAUNCHER_PID"
 
 
 class PopulationDDP(DDPStrategy):
@@ -12,3 +22,29 @@ class PopulationDDP(DDPStrategy):
 
     def configure_ddp(self) -> None:
         pass
+
+    def _configure_launcher(self) -> None:
+        super()._configure_launcher()
+        # Lightning ends rank 0 when a rank that it launched dies, but not the other way round.
+        if self.cluster_environment is not None and not self.cluster_environment.creates_processes_externally:
+            os.environ[LAUNCHER_PID] = str(os.getpid())
+        elif self.local_rank and LAUNCHER_PID in os.environ:
+            threading.Thread(target=_exit_after, args=(int(os.environ[LAUNCHER_PID]),), daemon=True).start()
+
+    def barrier(self, *arguments: Any, **options: Any) -> None:
+        with distributed.in_contact():
+            super().barrier(*arguments, **options)
+
+    def on_exception(self, exception: BaseException) -> None:
+        """Ends the launched ranks now. Left to fail, they would have Lightning kill this one in mid-report."""
+        watched: list[Popen] = getattr(self.launcher, "procs", [])
+        while watched:
+            process = watched.pop()
+            process.kill()
+            process.wait()
+
+
+def _exit_after(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)

@@ -1,30 +1,43 @@
 """Weights & Biases, kept at arm's length: none of its failures can end training."""
 
-import netrc
 import os
 import secrets
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
-from urllib.parse import urlparse
 
 from lightning.pytorch.loggers import Logger
+from pydantic import BaseModel, Field
 
 from lit_qd.runs.files import write_text
 from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.config import Config, WandbSettings
 
+FINISH_SECONDS = 300
+"""W&B would otherwise wait for ever on a network that has gone. `wandb sync` sends what is left."""
+
 
 def wandb_mode() -> str:
     """WANDB_MODE if it is set; otherwise online only for a user who is logged in, so that nothing ever prompts."""
+    import wandb
+    from wandb.sdk.lib.wbauth import read_netrc_auth
+
     if mode := os.environ.get("WANDB_MODE"):
         return mode
-    logged_in = bool(os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"))
-    with suppress(OSError, netrc.NetrcParseError):
-        host = urlparse(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
-        logged_in |= host in netrc.netrc(os.environ.get("NETRC")).hosts
-    return "online" if logged_in else "offline"
+    own = wandb.Settings(silent=True)
+    own.update_from_system_settings()  # what `wandb offline` and `wandb login --host` saved
+    own.update_from_env_vars(dict(os.environ))
+    logged_in = own.api_key or own.identity_token_file or read_netrc_auth(host=own.base_url)
+    return "offline" if own.mode == "online" and not logged_in else own.mode
+
+
+class Tracked(BaseModel):
+    """What a resumed run must know of its W&B run."""
+
+    id: str = Field(default_factory=lambda: os.environ.get("WANDB_RUN_ID") or secrets.token_hex(4))
+    iterations: int = 0
+    """How many W&B had been given at the last launch."""
 
 
 class WandbTracker(Logger):
@@ -34,27 +47,42 @@ class WandbTracker(Logger):
         super().__init__()
         self.folder = folder
         self._run: Any = None
-        # After a crash, the iterations since the checkpoint are played again; W&B has them already.
-        self._logged = max((row["iteration"] for row in folder.metrics()), default=0)
+        self._failed = False
         with self._guarded():
-            import wandb
+            self._start(config, settings)
 
-            id_file = folder.path / "wandb" / "id"
-            if not id_file.exists():
-                write_text(id_file, os.environ.get("WANDB_RUN_ID") or secrets.token_hex(4))
-            mode: Any = wandb_mode()
-            self._run = wandb.init(
-                id=id_file.read_text(),
-                resume="allow" if mode == "online" else None,
-                mode=mode,
-                dir=folder.path,
-                name=f"{folder.path.resolve().parent.name}/{folder.path.resolve().name}",
-                config=config.plain(),
-                reinit="create_new",
-                settings=wandb.Settings(silent=mode != "online", console="off", save_code=False, disable_git=True),
-                **settings.model_dump(exclude={"name"}),
-            )
-            self._run.define_metric("*", step_metric="env_steps")
+    def _start(self, config: Config, settings: WandbSettings) -> None:
+        import wandb
+
+        file, rows = self.folder.path / "wandb" / "run.json", self.folder.metrics()
+        known = file.exists()
+        tracked = Tracked.model_validate_json(file.read_bytes()) if known else Tracked()
+        mode: Any = wandb_mode()
+        offline, place = mode != "online", self.folder.path.resolve()
+        self._run = wandb.init(
+            id=tracked.id,
+            resume=None if offline else "allow",
+            mode=mode,
+            dir=place,
+            name=os.environ.get("WANDB_NAME") or f"{place.parent.name}/{place.name}",
+            config=config.plain(),
+            reinit="create_new",
+            settings=wandb.Settings(
+                silent=offline,
+                x_disable_stats=offline,
+                console="off",
+                save_code=False,
+                disable_git=True,
+                finish_timeout=FINISH_SECONDS,
+            ),
+            **settings.model_dump(exclude={"name"}),
+        )
+        self._run.define_metric("*", step_metric="env_steps")
+        for row in () if known else rows:  # the run began without W&B
+            self._run.log(row)
+        # After a crash, the iterations since the checkpoint are played again; W&B has them already.
+        self._given = tracked.iterations = int(max([tracked.iterations, *(row["iteration"] for row in rows)]))
+        write_text(file, tracked.model_dump_json())
 
     @property
     def name(self) -> str:
@@ -68,13 +96,13 @@ class WandbTracker(Logger):
         pass
 
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        if self._run is not None and metrics["iteration"] > self._logged:
+        if not self._failed and metrics["iteration"] > self._given:
             with self._guarded():
                 self._run.log(dict(metrics))
 
     def publish(self) -> None:
         """Sends a finished run's summary, pictures and policies."""
-        if self._run is None:
+        if self._failed:
             return
         with self._guarded():
             import wandb
@@ -97,5 +125,5 @@ class WandbTracker(Logger):
         try:
             yield
         except Exception as error:
-            self._run = None
+            self._failed = True
             warnings.warn(f"W&B failed ({error}). The run goes on, and {self.folder.path} has all of it.", stacklevel=1)

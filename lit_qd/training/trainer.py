@@ -7,6 +7,12 @@ import warnings
 
 import torch
 from lightning import Trainer
+from lightning.pytorch.plugins.environments import (
+    ClusterEnvironment,
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
 
 from lit_qd.errors import InputError
 from lit_qd.settings.config import TrainerSettings
@@ -19,7 +25,11 @@ def make_trainer(settings: TrainerSettings) -> Trainer:
     needed = settings.devices if isinstance(settings.devices, int) else max(settings.devices) + 1
     on_gpu = gpus > 0 or settings.accelerator in ("gpu", "cuda") or not isinstance(settings.devices, int)
     if on_gpu and needed > gpus:
-        raise InputError(f"trainer.devices={settings.devices} needs {needed} CUDA devices, and there are {gpus}.")
+        raise InputError(
+            f"trainer.devices={settings.devices} needs {needed} CUDA device(s), and {gpus} can be used. "
+            "On the CPU, give trainer.accelerator=cpu and a number of devices."
+        )
+    launcher = _launcher(settings)
 
     # Lightning tells the ranks that it launches how many threads to take, through the same variable.
     if settings.threads or "OMP_NUM_THREADS" not in os.environ:
@@ -36,10 +46,35 @@ def make_trainer(settings: TrainerSettings) -> Trainer:
     return Trainer(
         accelerator="cuda" if on_gpu else "cpu",
         strategy=PopulationDDP() if settings.ranks > 1 else "auto",
+        plugins=[launcher],
         max_epochs=-1,
         logger=False,
         enable_checkpointing=False,
         enable_model_summary=False,
         enable_progress_bar=False,
-        **settings.model_dump(exclude={"accelerator", "threads", "enable_progress_bar"}),
+        **settings.model_dump(exclude={"accelerator", "strategy", "threads", "enable_progress_bar"}),
     )
+
+
+def _launcher(settings: TrainerSettings) -> ClusterEnvironment:
+    """Who starts the ranks. Processes that the config does not count would each run the whole job."""
+    launcher: ClusterEnvironment
+    if TorchElasticEnvironment.detect():
+        name, launcher = "torchrun", TorchElasticEnvironment()
+    elif int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1:  # set by srun, not by the allocation alone
+        name, launcher = "srun", SLURMEnvironment(auto_requeue=False)
+    elif settings.num_nodes > 1 and "MASTER_ADDR" not in os.environ:
+        raise InputError(f"trainer.num_nodes={settings.num_nodes} needs a launch through torchrun or srun.")
+    else:
+        return LightningEnvironment()
+    try:
+        launcher.validate_settings(settings.local_ranks, settings.num_nodes)
+        fits = launcher.world_size() == settings.ranks
+    except ValueError:
+        fits = False
+    if not fits or int(os.environ.get("LOCAL_WORLD_SIZE", settings.local_ranks)) != settings.local_ranks:
+        raise InputError(
+            f"{name} started {launcher.world_size()} processes, but the config has trainer.num_nodes="
+            f"{settings.num_nodes} and trainer.devices={settings.devices}. Set them to match."
+        )
+    return launcher

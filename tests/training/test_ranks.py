@@ -1,0 +1,196 @@
+"""Two gloo ranks on loopback."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+import torch
+from lightning import Callback, Trainer
+
+import lit_qd
+from lit_qd import distributed
+from lit_qd.errors import InputError
+from lit_qd.runs.folder import RunFolder
+from lit_qd.training.signals import Stopped
+from tests.helpers import TINY, module_for, train
+from tests.training.envs import DRIFT
+from tests.training.support import (
+    PATIENCE,
+    PLAIN,
+    differences,
+    fit_command,
+    free_port,
+    iterations,
+    outcome,
+    start_ranks,
+    statuses,
+    wait_until,
+)
+from tests.training.test_resume import CONFIGS, SignalAfter
+
+TWO = (*PLAIN, "trainer.devices=2")
+ENDLESS = (*TINY["pga_me"], *TWO, "budget.iterations=1e6")
+LOCAL_METRICS = ("seconds", "value_loss", "discriminator_loss")
+"""Reported from the rank's own minibatches, and read by nothing."""
+
+
+class Played(Callback):
+    def __init__(self):
+        self.batches = []
+
+    def on_train_batch_start(self, trainer, module, episodes, index):
+        self.batches.append((episodes.action.clone(), episodes.length.clone()))
+
+
+def _train_all(root):
+    """Each config whole, and then with a signal to rank 1 alone and a resume."""
+    torch.distributed.init_process_group("gloo", rank=int(os.environ["LOCAL_RANK"]), world_size=2)
+    rank = distributed.rank()
+    for name, overrides in CONFIGS.items():
+        print(name, flush=True)
+        overrides, whole, parts = (
+            (*overrides, *TWO, "budget.iterations=5"),
+            root / name / "whole",
+            root / name / "parts",
+        )
+        module = module_for(*overrides, out=whole)
+        module.callbacks.append(played := Played())
+        train(module)
+        torch.save((module.state_dict(), played.batches), root / name / f"rank{rank}.pt")
+        module = module_for(*overrides, out=parts)
+        module.callbacks.append(SignalAfter(3, *[signal.SIGTERM] * rank))
+        with pytest.raises(Stopped):
+            train(module)
+        train(lit_qd.resume(parts, trust=True))
+
+
+def _as_rank(root):
+    from lightning.pytorch.utilities import rank_zero_only
+
+    rank_zero_only.rank = int(os.environ["LOCAL_RANK"])  # a fresh process reads this on import
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    _train_all(root)
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root = tmp_path_factory.mktemp("ranks")
+    assert statuses(*start_ranks(_as_rank, root, log=root / "log")) == [0, 0], (root / "log").read_text()[-5000:]
+    return root
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_ranks_share_state_split_the_work_and_resume_exactly(name, root):
+    """Cases 15 and 17."""
+    (state, batches), (other_state, other_batches) = (torch.load(root / name / f"rank{rank}.pt") for rank in (0, 1))
+    assert not [path for path in differences(state, other_state) if not any(m in str(path) for m in LOCAL_METRICS)]
+    assert all(differences(one[0], other[0]) for one, other in zip(batches, other_batches, strict=True))
+
+    lengths, summary = [length for _, length in batches + other_batches], RunFolder(root / name / "whole").summary()
+    agents = 2 * (5 + 5) if name.startswith("ns") else 0  # played on their own, at first and after each step
+    assert summary["evaluations"] == sum(length.numel() for length in lengths) + agents
+    assert summary["env_steps"] == sum(int(length.sum()) for length in lengths) + 20 * agents
+    assert outcome(root / name / "parts") == outcome(root / name / "whole")
+
+
+@pytest.mark.parametrize("ranks", [[0], [1], [0, 1]])
+def test_sigterm_to_any_rank_saves_and_ends_both(ranks, tmp_path):
+    run = tmp_path / "run"
+    processes = start_ranks(fit_command, *ENDLESS, "--out", run, log=tmp_path / "log")
+    wait_until(lambda: iterations(run) >= 2)
+    # Frozen, the ranks cannot move on between the count and the signal.
+    for process in processes:
+        os.kill(process.pid, signal.SIGSTOP)
+    wait_until(lambda: all(psutil.Process(each.pid).status() == psutil.STATUS_STOPPED for each in processes))
+    before = iterations(run)
+    for rank in ranks:
+        os.kill(processes[rank].pid, signal.SIGTERM)
+    for process in processes:
+        os.kill(process.pid, signal.SIGCONT)
+    assert statuses(*processes) == [143, 0]
+    assert before <= iterations(run) == lit_qd.resume(run).counters.iteration <= before + 1
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_a_killed_rank_ends_the_other(rank, tmp_path):
+    processes = start_ranks(fit_command, *ENDLESS, "--out", tmp_path / "run", log=tmp_path / "log")
+    wait_until(lambda: iterations(tmp_path / "run") >= 2)
+    processes[rank].kill()
+    assert statuses(processes[rank], processes[1 - rank]) == [-signal.SIGKILL, 1]
+    output = (tmp_path / "log").read_text()
+    assert f"Rank {1 - rank} lost contact" in output and "Traceback" not in output
+
+
+def test_an_env_that_raises_on_one_rank_ends_both(tmp_path):
+    """Case 12."""
+    (tmp_path / "fuse").write_text("1")
+    arguments = (*DRIFT, *TWO, f"task.kwargs.fuse={tmp_path / 'fuse'}", "--out", tmp_path / "run")
+    assert statuses(*start_ranks(fit_command, *arguments, log=tmp_path / "log")) == [1, 1]
+    assert "the wheel came off" in (tmp_path / "log").read_text()
+
+
+def test_devices_2_then_torchrun_with_two_nodes(tmp_path):
+    """Case 17. Lightning launches the second rank; after a SIGTERM, two torchrun nodes finish the run."""
+    run, command = tmp_path / "run", [sys.executable, "-m", "lit_qd", "fit"]
+    first = subprocess.Popen([*command, *ENDLESS], cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+    try:
+        run = tmp_path / first.stderr.readline().removeprefix("Run folder: ").strip()
+        wait_until(lambda: iterations(run) >= 2 or first.poll() is not None)
+        children = psutil.Process(first.pid).children()
+        first.terminate()
+        output = first.communicate(timeout=PATIENCE)[1]
+    finally:
+        first.kill()
+    assert (first.returncode, output) == (
+        143,
+        f"Stopped and saved. Continue with: lit-qd fit --resume {run.relative_to(tmp_path)}\n",
+    )
+    assert len(children) == 1 and not children[0].is_running()
+    assert list(run.parent.iterdir()) == [run]
+
+    total, port = iterations(run) + 2, free_port()
+    resume = ["--resume", run, "trainer.devices=1", "trainer.num_nodes=2", f"budget.iterations={total}"]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--master-addr=127.0.0.1"]
+    nodes = [
+        subprocess.Popen(
+            [*torchrun, f"--master-port={port}", f"--node-rank={node}", *command[1:], *resume],
+            env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        )
+        for node in (0, 1)
+    ]
+    try:
+        assert [node.wait(PATIENCE) for node in nodes] == [0, 0]
+    finally:
+        for node in nodes:
+            node.terminate()
+    folder = RunFolder(run)
+    assert [row["evaluations"] for row in folder.metrics()] == [16 * (row + 1) for row in range(total)]
+    assert folder.summary()["ranks"] == 2 and folder.report_file.exists()
+
+
+@pytest.mark.parametrize(
+    "environment, overrides, words",
+    [
+        ({"TORCHELASTIC_RUN_ID": "1", "WORLD_SIZE": "2"}, [], "torchrun started 2 processes"),
+        ({"TORCHELASTIC_RUN_ID": "1", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "1"}, TWO, "torchrun started 2"),
+        ({"SLURM_STEP_NUM_TASKS": "4", "SLURM_NTASKS": "4"}, TWO, "srun started 4 processes"),
+        ({}, ["trainer.num_nodes=2"], "needs a launch through torchrun or srun"),
+        ({}, ["trainer.accelerator=cuda", "trainer.devices=16"], "needs 16 CUDA device(s)"),
+    ],
+)
+def test_a_launch_that_the_config_does_not_match_is_refused(environment, overrides, words, monkeypatch, capsys):
+    """Case 17."""
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    assert fit_command(*TINY["map_elites"], *overrides) == 2
+    assert words in capsys.readouterr().err
+
+
+def test_another_strategy_is_refused():
+    module = module_for(*TINY["map_elites"], *TWO)
+    module.trainer = Trainer(accelerator="cpu", devices=2, strategy="ddp", logger=False)
+    with pytest.raises(InputError, match="PopulationDDP"):
+        module.setup("fit")
