@@ -61,12 +61,6 @@ def output_folder(text: str) -> Path:
     for place in (path.resolve(), *path.resolve().parents):
         if place.is_file():
             raise InputError(f"--out should name a folder, but {place} is a file.")
-        if is_run(place):
+        if RunFolder(place).has_results:
             raise InputError(f"--out should be outside any run, but {place} is a run folder.")
     return path
-
-
-def is_run(path: Path) -> bool:
-    """A config.yaml alone may be a user's own file."""
-    folder = RunFolder(path)
-    return folder.config_file.is_file() and (folder.metrics_file.is_file() or folder.policies_file.is_file())

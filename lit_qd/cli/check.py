@@ -14,5 +14,7 @@ def run(arguments: Namespace) -> None:
     config = configure(arguments.config, *arguments.overrides)
 
     from lit_qd.cli.dry_run import dry_run
+    from lit_qd.memory import allocating
 
-    dry_run(config)
+    with allocating():
+        dry_run(config)

@@ -5,7 +5,7 @@ import warnings
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from lit_qd.cli.arguments import is_run, output_folder
+from lit_qd.cli.arguments import output_folder
 from lit_qd.errors import InputError
 from lit_qd.reports.groups import Group, group_runs
 from lit_qd.reports.tables import SCORES
@@ -44,7 +44,7 @@ def finished_runs(folders: list[str]) -> list[RunFolder]:
     for folder in folders:
         paths = []
         for place, inner, _ in os.walk(folder):
-            if is_run(Path(place)):
+            if RunFolder(place).has_results:
                 paths.append(Path(place))
                 inner.clear()
         if not paths:

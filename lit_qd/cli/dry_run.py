@@ -14,11 +14,11 @@ import torch
 from lightning import Callback, Trainer
 
 from lit_qd.algorithms import build
-from lit_qd.cli.compose import with_values
 from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.stacked import StackedMLP
+from lit_qd.settings.checking import check
 from lit_qd.settings.config import Config
 from lit_qd.settings.qd import WithSurrogate
 from lit_qd.settings.tasks import AdapterSettings
@@ -57,11 +57,7 @@ def dry_run(config: Config) -> None:
     began, ranks = time.perf_counter(), config.trainer.ranks
     if isinstance(config.task, AdapterSettings) and config.task.descriptor and not config.task.descriptor.bounds:
         config = _with_suggested_bounds(config)
-    changes: list[tuple[str, Any]] = [("trainer.num_nodes", 1)]
-    changes += [("trainer.devices", 1)] * (ranks > 1)
-    # Random steps come with no updates, and would pass for fast iterations.
-    changes += [("learner.random_steps", 0)] * hasattr(config.learner, "random_steps")
-    timed = with_values(config.plain(), changes)
+    timed = _for_timing(config)
     trainer = make_trainer(timed.trainer)
     if ranks > 1:
         make_trainer(config.trainer)  # It refuses devices that are not there, and starts nothing.
@@ -88,6 +84,15 @@ def dry_run(config: Config) -> None:
     print(f"Tried {len(laps)} iterations on {device}: {rate:,.0f} steps/s.")
     print(f"Time:   about {timedelta(seconds=math.ceil(seconds))}{f' on one rank of the {ranks}' * (ranks > 1)}")
     print(f"Memory: {_memory(module, stopwatch, trainer)}{' a rank' * (ranks > 1)}")
+
+
+def _for_timing(config: Config) -> Config:
+    data = config.plain()
+    if config.trainer.ranks > 1:
+        data["trainer"] |= {"devices": 1, "num_nodes": 1}
+    if hasattr(config.learner, "random_steps"):
+        data["learner"]["random_steps"] = 0  # They come with no updates, and would pass for fast iterations.
+    return check(data)
 
 
 def predicted_seconds(laps: list[Lap], most_minutes: float | None) -> float:
@@ -132,7 +137,9 @@ def _with_suggested_bounds(config: Config) -> Config:
         f"suggest\n\n    {override}\n\nAdd that to `fit`, or to the file. Widen them if trained policies will go "
         "further. The figures below assume them."
     )
-    return with_values(config.plain(), [("task.descriptor.bounds", bounds)])
+    data = config.plain()
+    data["task"]["descriptor"]["bounds"] = bounds
+    return check(data)
 
 
 def rounded_bounds(least: float, most: float) -> tuple[float, float]:

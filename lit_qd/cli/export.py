@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     out = output_file(arguments.out, ".onnx", ".pt2")
 
-    from lit_qd.reports.export import export
+    from lit_qd.reports.export import export, input_names
     from lit_qd.runs.policies import load
 
     policies = load(arguments.folder)
@@ -24,3 +24,4 @@ def run(arguments: Namespace) -> None:
     export(policy, out)
     descriptor = f", descriptor [{', '.join(map(number, policy.descriptor))}]" if policy.descriptor else ""
     print(f"Wrote {out}: policy {index}, fitness {number(policy.fitness)}{descriptor}.")
+    print(f"Inputs, in order: {', '.join(input_names(policy))}.")

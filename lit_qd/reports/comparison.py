@@ -118,7 +118,7 @@ def draw_heat_map(figure: Figure, groups: list[Group], metric: str) -> None:
     image = axes.imshow(grid, cmap=FITNESS_COLOURS, origin="lower", aspect="auto")
     figure.colorbar(image)
     for row, column in np.argwhere(np.isfinite(grid)):
-        ink = "white" if image.norm(grid[row, column]) < 0.5 else "black"
+        ink = "white" if grid[row, column] < np.mean(image.get_clim()) else "black"
         axes.text(column, row, number(grid[row, column]), ha="center", va="center", color=ink)
     axes.set_xticks(range(len(columns)), columns)
     axes.set_yticks(range(len(rows)), rows)

@@ -49,7 +49,7 @@ def _onnx(program: torch.export.ExportedProgram, policy: Policy) -> bytes:
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         converted = torch.onnx.export(program, input_names=input_names(policy), output_names=["action"], verbose=False)
     assert converted is not None
-    converted.rename_axes({str(converted.model.graph.inputs[0].shape[0]): "batch"})
+    converted.rename_axes({converted.model_proto.graph.input[0].type.tensor_type.shape.dim[0].dim_param: "batch"})
     model = converted.model_proto
     for node in model.graph.node:
         del node.metadata_props[:]  # stack traces, with this machine's paths

@@ -1,7 +1,8 @@
 """The pictures of one run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -32,7 +33,7 @@ def plots_for(policies: Policies, rows: list[Row], cells: ArchiveMap | None) -> 
     candidates: dict[str, tuple[object, Callable[[Figure], None]]] = {
         "paths": (len(policies), partial(_member_paths if members else _elite_paths, policies)),
         "learning_curves": (curves, partial(_curves, rows, curves)),
-        "diversity": ("log_det_s" in logged, partial(_curves, rows, list(DIVERSITY_CURVES))),
+        "diversity": ("log_det_s" in logged, partial(_curves, rows, DIVERSITY_CURVES)),
         "embeddings": ("embeddings" in extras, partial(_embeddings, policies)),
         "two_modes": ("return_forward" in extras, partial(_two_modes, policies)),
         "imagined_against_real": ("imagined_against_real" in extras, partial(_imagined, policies)),
@@ -63,7 +64,7 @@ def _member_paths(policies: Policies, figure: Figure) -> None:
     figure.set_figheight(5.6)
 
 
-def _member_legend(axes: Axes, members: int, **placing: object) -> None:
+def _member_legend(axes: Axes, members: int, **placing: Any) -> None:
     if members <= MOST_IN_LEGEND:
         axes.legend(frameon=False, fontsize="small", **placing)
 
@@ -80,7 +81,7 @@ def _elite_paths(policies: Policies, figure: Figure) -> None:
     axes.legend(fontsize="small", loc="upper right")
 
 
-def _curves(rows: list[Row], groups: list[tuple[str, ...]], figure: Figure) -> None:
+def _curves(rows: list[Row], groups: Sequence[tuple[str, ...]], figure: Figure) -> None:
     titles = ["return" if names[0] == "return_best" else names[0] for names in groups]
     for axes, names in zip(curve_panels(figure, titles, "env_steps"), groups, strict=True):
         for name in names:
@@ -114,13 +115,13 @@ def _imagined(policies: Policies, figure: Figure) -> None:
     axes = figure.add_subplot(title="The last batch, imagined and real")
     if not policies.header.descriptor_is_position:
         for axis in range(min(pairs.shape[2], MOST_IN_LEGEND)):
-            axes.scatter(*pairs[:, :, axis], s=10, alpha=0.6, label=f"descriptor {axis}")
+            axes.scatter(pairs[0, :, axis], pairs[1, :, axis], s=10, alpha=0.6, label=f"descriptor {axis}")
         axes.set(xlabel="imagined", ylabel="real", xlim=axes.get_xlim(), ylim=axes.get_ylim())
         axes.axline((0, 0), slope=1, color="#999999", lw=0.8)
     else:
         axes.add_collection(LineCollection(list(pairs.swapaxes(0, 1)), color="#999999", lw=0.5, alpha=0.6))
         for ends, name in zip(pairs, ("imagined end", "real end"), strict=True):
-            axes.scatter(*ends.T, s=8, label=name, zorder=3)
+            axes.scatter(ends[:, 0], ends[:, 1], s=8, label=name, zorder=3)
         scene_of(policies.header.layout, pairs).draw(axes)
     axes.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
 

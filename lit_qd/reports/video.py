@@ -108,9 +108,11 @@ def _mujoco_frames(model: Any, poses: np.ndarray) -> list[np.ndarray]:
     import mujoco
 
     data, camera, frames = mujoco.MjData(model), mujoco.MjvCamera(), []
-    camera.distance, camera.azimuth, camera.elevation = 4.5, 90, -20
-    for plane in (model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE).nonzero()[0]:
-        model.geom_size[plane, :2] = 0  # A fast runner would leave the drawn floor behind.
+    camera.distance, camera.azimuth, camera.elevation = 5, 90, -25
+    # A fast runner would leave the drawn floor behind, so it has no edge, and squares of a metre.
+    floors = model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE
+    model.geom_size[floors, :2] = 0
+    model.mat_texrepeat[model.geom_matid[floors]] = 1
     with _needing_gl():
         renderer = mujoco.Renderer(model, HEIGHT, WIDTH)
     with renderer:
@@ -132,7 +134,7 @@ def _has_renderer(settings: GymnasiumSettings) -> bool:
 
 
 def _gymnasium_clip(settings: GymnasiumSettings, policy: Policy, limit: int, seed: int) -> Clip:
-    options = {"render_mode": "rgb_array", "max_episode_steps": limit, "disable_env_checker": True}
+    options: dict[str, Any] = {"render_mode": "rgb_array", "max_episode_steps": limit, "disable_env_checker": True}
     with closing(gymnasium.make(settings.id, **settings.kwargs | options)) as env:
         rate, space = env.metadata.get("render_fps") or MOST_FPS, env.action_space
         stride, steps, total, over = _stride(limit, rate), 0, 0.0, False

@@ -1,0 +1,128 @@
+"""`evaluate` and `render`."""
+
+import json
+import os
+import subprocess
+import sys
+
+import imageio.v3 as imageio
+import mujoco
+import pytest
+import yaml
+
+import lit_qd
+from tests.helpers import fit
+from tests.reports.support import CART, CART_BOUNDS, SMALL_ELITES, Cart, cli
+
+
+@pytest.fixture(scope="module")
+def cart(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cart") / "run"
+    fit(*SMALL_ELITES, *CART, CART_BOUNDS, "budget.iterations=1", out=folder)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch):
+    monkeypatch.setattr(os, "environ", {name: value for name, value in os.environ.items() if name != "MUJOCO_GL"})
+
+
+def scores(capsys, *words):
+    capsys.readouterr()
+    assert cli("evaluate", *words, "--json") == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_corrected_scores_equal_the_stored_ones_on_a_task_without_noise(run, capsys):
+    folder = run("maze")
+    found, summary = scores(capsys, folder), json.loads((folder / "summary.json").read_text())
+    for name in ("qd_score", "coverage", "max_fitness"):
+        assert found[name] == pytest.approx(summary[name]) == pytest.approx(found[f"corrected_{name}"], rel=1e-5)
+
+
+def test_corrected_scores_remove_luck_and_follow_the_seed(run, capsys):
+    folder = run("noisy")
+    first = scores(capsys, folder, "--episodes", 8)
+    assert first["episodes"] == 8 and first["corrected_qd_score"] < 0.95 * first["qd_score"]
+    assert first == scores(capsys, folder, "--episodes", 8) != scores(capsys, folder, "--episodes", 8, "--seed", 1)
+
+
+def test_members_are_scored_one_by_one(run, capsys):
+    folder = run("lake")
+    found = scores(capsys, folder)["members"]
+    assert [each["return"] for each in found] == [each["share_at_goal"] for each in found]
+    assert [each["return"] for each in found] == lit_qd.load(folder).fitness.tolist()
+    assert cli("evaluate", run("cheetah"), "--episodes", 2) == 0
+    assert "return_backward" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("episodes", "cause"), [(0, "whole number"), (4_000_000_000, "Lower --episodes")])
+def test_bad_episode_counts(trained, capsys, episodes, cause):
+    assert cli("evaluate", trained("maze"), "--episodes", episodes) == 2
+    assert cause in capsys.readouterr().err
+
+
+def test_a_task_that_has_changed_is_refused(run, capsys):
+    folder = run("lake")
+    config = yaml.safe_load((folder / "config.yaml").read_text())
+    config["task"]["map"] = ["SF", "FG"]
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    assert cli("evaluate", folder) == 2
+    assert "have changed" in capsys.readouterr().err
+
+
+def test_a_users_code_runs_only_with_trust(cart, tmp_path, capsys):
+    for words in (["evaluate", cart], ["render", cart, "--best", "--out", tmp_path / "cart.gif"]):
+        assert cli(*words) == 2
+        assert "--trust" in capsys.readouterr().err
+        assert cli(*words, "--trust") == 0
+
+
+@pytest.mark.parametrize("suffix", [".gif", ".mp4"])
+def test_a_path_is_drawn_step_by_step(trained, tmp_path, capsys, suffix):
+    out = tmp_path / f"a film{suffix}"
+    assert cli("render", trained("maze"), "--best", "--out", out) == 0
+    assert f"return {lit_qd.load(trained('maze')).best().fitness:.4g}" in capsys.readouterr().out
+    frames = imageio.imread(out)
+    assert len(frames) > 5 and (frames[0] != frames[-1]).any()
+
+
+def test_an_environment_draws_itself_if_it_can(cart, tmp_path, monkeypatch):
+    words = ["render", cart, "--best", "--trust", "--out", tmp_path / "cart.gif"]
+
+    def frames(*more):
+        assert cli(*words, *more) == 0
+        return imageio.imread(tmp_path / "cart.gif")
+
+    own = frames()
+    assert own.shape[1:3] == (21, 33) and own[:, 0, 0, 0].tolist() == list(range(0, 30 * len(own), 30))
+    path = frames("--path")
+    monkeypatch.setattr(Cart, "metadata", {"render_modes": []})
+    assert path.shape[1] > 21 and (frames() == path).all()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="EGL")
+def test_mujoco_draws_without_a_display(trained, tmp_path):
+    # A new process, because this one has imported MuJoCo already.
+    command = [sys.executable, "-m", "lit_qd", "render", trained("cheetah"), "--best", "--out", tmp_path / "run.gif"]
+    result = subprocess.run(command, env=os.environ | {"DISPLAY": ""}, capture_output=True, text=True)
+    if "no EGL library" in result.stderr:
+        pytest.skip("needs libegl1")
+    assert result.returncode == 0, result.stderr
+    frames = imageio.imread(tmp_path / "run.gif")
+    assert len(frames) == 5 and frames[0].std() > 10 and (frames[0] != frames[-1]).any()
+
+
+def test_a_missing_gl_library_gives_the_install_hint(trained, tmp_path, monkeypatch, capsys):
+    def renderer(*_):
+        raise ImportError("Cannot initialize a EGL device display")
+
+    monkeypatch.setattr(mujoco, "Renderer", renderer)
+    assert cli("render", trained("cheetah"), "--best", "--out", tmp_path / "run.mp4") == 1
+    assert "apt-get install libegl1" in capsys.readouterr().err
+    assert not any(tmp_path.iterdir())
+
+
+def test_only_a_video_is_written(trained, capsys):
+    assert cli("render", trained("maze"), "--best", "--out", trained("maze") / "report.html") == 2
+    assert ".gif or .mp4" in capsys.readouterr().err
