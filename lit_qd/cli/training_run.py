@@ -35,6 +35,7 @@ def resume(run: str | Path, *overrides: str, trust: bool = False, task: Task | N
 
 def _restored(folder: RunFolder, config: Config, task: Task | None = None) -> Algorithm:
     """A run that was killed before its first checkpoint starts again from its seed."""
+    folder.metrics()  # refuses a damaged file before anything is written
     saved = folder.checkpoint_file.exists()
     if not saved and (folder.policies_file.exists() or folder.finished):
         raise InputError(

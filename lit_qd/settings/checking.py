@@ -51,7 +51,7 @@ def _keys(model: type[BaseModel], data: Any, prefix: str = "") -> Iterator[str]:
         value = data.get(name) if isinstance(data, dict) else None
         inner = models_in(field.annotation)
         if model is Config and name in GROUPS:
-            chosen = choices(name).get(str(value.get("name"))) if isinstance(value, dict) else None
+            chosen = choices(name).get(str(value.get("name", "wandb"))) if isinstance(value, dict) else None
             inner = [chosen] if chosen else []
         for child in inner:
             yield from _keys(child, value, f"{prefix}{name}.")
@@ -77,6 +77,8 @@ def _explain(problem: Any, data: dict[str, Any]) -> tuple[str, str]:
             return key, f"{key} is required."
         case "model_type" | "model_attributes_type":
             message = "should hold keys with values"
+        case "tuple_type":
+            message = "should be a list in square brackets"
     while key and key not in known:
         key = key.rpartition(".")[0]
     got = "" if isinstance(problem["input"], dict) else f" (got {reprlib.repr(problem['input'])})"
@@ -87,7 +89,7 @@ def _key_hint(key: str, known: list[str]) -> str:
     parent, _, name = key.rpartition(".")
     siblings = {other.rpartition(".")[2]: other for other in known if other.rpartition(".")[0] == parent}
     close = [siblings[match] for match in difflib.get_close_matches(name, list(siblings), n=1, cutoff=0.7)]
-    misplaced = [other for other in known if other.rpartition(".")[2] == name]
+    misplaced = sorted((other for other in known if other.rpartition(".")[2] == name), key=lambda key: key.count("."))
     return f"Did you mean {(close or misplaced)[0]}?" if close or misplaced else nearest(key, [*siblings.values()])
 
 

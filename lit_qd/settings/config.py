@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from lit_qd.settings import population, qd
 from lit_qd.settings.base import Count, Natural, NonNegative, Positive, Settings
@@ -71,6 +71,13 @@ class TrainerSettings(Settings):
     threads: Count | None = None
     """CPU threads of each rank. Default: the cores, shared out among this machine's ranks."""
 
+    @field_validator("devices")
+    @classmethod
+    def _distinct(cls, devices: int | list[int]) -> int | list[int]:
+        if isinstance(devices, list) and len(set(devices)) < len(devices):
+            raise ValueError("should name each GPU once")
+        return devices
+
     @property
     def local_ranks(self) -> int:
         return self.devices if isinstance(self.devices, int) else len(self.devices)
@@ -94,7 +101,13 @@ class NoLoggerSettings(Settings):
     name: Literal["none"] = "none"
 
 
-AnyLogger = Annotated[WandbSettings | NoLoggerSettings, Field(discriminator="name")]
+def _wandb_unless_named(logger: Any) -> Any:
+    return {"name": "wandb"} | logger if isinstance(logger, dict) else logger
+
+
+AnyLogger = Annotated[
+    WandbSettings | NoLoggerSettings, Field(discriminator="name"), BeforeValidator(_wandb_unless_named)
+]
 
 
 class CheckpointSettings(Settings):

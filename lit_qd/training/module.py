@@ -238,6 +238,8 @@ class Algorithm(Stateful, LightningModule):
         if difference := first_difference(saved["config"], self._identity()):
             raise InputError(f"The checkpoint does not match the config: {difference}.")
         self.config = self.config.model_copy(update={"horizon": Budget(**saved["horizon"])})
+        if self.replay is not None and len(saved["replays"]) != saved["ranks"]:
+            raise InputError("The checkpoint does not fit this run: it lacks a replay buffer.")
         self.counters, self._saved_replays = Counters(**saved["counters"]), saved["replays"]
 
     def restore(self, path: Path) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from lightning import Callback, Trainer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from rich.table import Column
 
 from lit_qd.training.module import Algorithm
 
@@ -26,8 +27,13 @@ class ProgressBar(Callback):
 
     def __init__(self, module: Algorithm) -> None:
         self.module = module
-        self.console = Console(stderr=True, highlight=False, soft_wrap=True)
-        columns = BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}")
+        self.console = Console(stderr=True, highlight=False)
+        # In a narrow terminal the scores wrap, rather than squeeze out the bar.
+        columns = (
+            BarColumn(10, table_column=Column(no_wrap=True)),
+            TaskProgressColumn(),
+            TextColumn("{task.description}", table_column=Column()),
+        )
         self.bar = Progress(*columns, console=self.console, refresh_per_second=4, disable=not self.console.is_terminal)
         self.task = self.bar.add_task("starting", total=1)
         self._first: tuple[float, float, int] | None = None
@@ -49,7 +55,7 @@ class ProgressBar(Callback):
         text = f"{left} left  {rate:,.0f} steps/s  {scores_text(self.module.metrics, leading)}"
         self.bar.update(self.task, completed=used, description=text)
         if self.bar.disable and (now - self._printed_at > SECONDS_BETWEEN_LINES or used == 1):
-            self.console.print(f"{used:4.0%}  {text}")
+            self.console.print(f"{used:4.0%}  {text}", soft_wrap=True)
             self._printed_at = now
 
     def on_train_end(self, *_: Any) -> None:

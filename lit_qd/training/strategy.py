@@ -9,6 +9,7 @@ from typing import Any
 from lightning.pytorch.strategies import DDPStrategy
 
 from lit_qd import distributed
+from lit_qd.training.signals import Stopped
 
 LAUNCHER_PID = "LIT_QD_LAUNCHER_PID"
 
@@ -38,9 +39,10 @@ class PopulationDDP(DDPStrategy):
     def on_exception(self, exception: BaseException) -> None:
         """Ends the launched ranks now. Left to fail, they would have Lightning kill this one in mid-report."""
         watched: list[Popen] = getattr(self.launcher, "procs", [])
-        while watched:
-            process = watched.pop()
-            process.kill()
+        ranks, watched[:] = list(watched), []
+        for process in ranks:
+            if not isinstance(exception, Stopped):  # all ranks stop together
+                process.kill()
             process.wait()
 
 

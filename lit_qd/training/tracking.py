@@ -20,14 +20,12 @@ FINISH_SECONDS = 300
 
 def wandb_mode() -> str:
     """WANDB_MODE if it is set; otherwise online only for a user who is logged in, so that nothing ever prompts."""
-    import wandb
     from wandb.sdk.lib.wbauth import read_netrc_auth
+    from wandb.sdk.wandb_setup import singleton
 
     if mode := os.environ.get("WANDB_MODE"):
         return mode
-    own = wandb.Settings(silent=True)
-    own.update_from_system_settings()  # what `wandb offline` and `wandb login --host` saved
-    own.update_from_env_vars(dict(os.environ))
+    own = singleton().settings  # with what `wandb offline` and `wandb login --host` saved
     logged_in = own.api_key or own.identity_token_file or read_netrc_auth(host=own.base_url)
     return "offline" if own.mode == "online" and not logged_in else own.mode
 

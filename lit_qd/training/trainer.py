@@ -58,23 +58,21 @@ def make_trainer(settings: TrainerSettings) -> Trainer:
 
 def _launcher(settings: TrainerSettings) -> ClusterEnvironment:
     """Who starts the ranks. Processes that the config does not count would each run the whole job."""
-    launcher: ClusterEnvironment
+    environment, each = os.environ, settings.local_ranks
     if TorchElasticEnvironment.detect():
-        name, launcher = "torchrun", TorchElasticEnvironment()
-    elif int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1:  # set by srun, not by the allocation alone
-        name, launcher = "srun", SLURMEnvironment(auto_requeue=False)
-    elif settings.num_nodes > 1 and "MASTER_ADDR" not in os.environ:
+        if (int(environment["WORLD_SIZE"]), int(environment["LOCAL_WORLD_SIZE"])) == (settings.ranks, each):
+            return TorchElasticEnvironment()
+        started = f"torchrun started {environment['WORLD_SIZE']} processes, {environment['LOCAL_WORLD_SIZE']} a node"
+    elif (tasks := int(environment.get("SLURM_STEP_NUM_TASKS", 1))) > 1:  # set by srun, not by the allocation alone
+        per_node = environment.get("SLURM_NTASKS_PER_NODE")
+        if (tasks, per_node) == (settings.ranks, str(each)):
+            return SLURMEnvironment(auto_requeue=False)
+        started = f"srun started {tasks} processes, with --ntasks-per-node {per_node or 'unset'}"
+    elif settings.num_nodes > 1 and "MASTER_ADDR" not in environment:
         raise InputError(f"trainer.num_nodes={settings.num_nodes} needs a launch through torchrun or srun.")
     else:
         return LightningEnvironment()
-    try:
-        launcher.validate_settings(settings.local_ranks, settings.num_nodes)
-        fits = launcher.world_size() == settings.ranks
-    except ValueError:
-        fits = False
-    if not fits or int(os.environ.get("LOCAL_WORLD_SIZE", settings.local_ranks)) != settings.local_ranks:
-        raise InputError(
-            f"{name} started {launcher.world_size()} processes, but the config has trainer.num_nodes="
-            f"{settings.num_nodes} and trainer.devices={settings.devices}. Set them to match."
-        )
-    return launcher
+    raise InputError(
+        f"{started}, but the config has trainer.num_nodes={settings.num_nodes} and "
+        f"trainer.devices={settings.devices}. Set them to match."
+    )

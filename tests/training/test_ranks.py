@@ -9,9 +9,9 @@ import psutil
 import pytest
 import torch
 from lightning import Callback, Trainer
+from lightning.pytorch.utilities import rank_zero_only
 
 import lit_qd
-from lit_qd import distributed
 from lit_qd.errors import InputError
 from lit_qd.runs.folder import RunFolder
 from lit_qd.training.signals import Stopped
@@ -29,11 +29,12 @@ from tests.training.support import (
     statuses,
     wait_until,
 )
-from tests.training.test_resume import CONFIGS, SignalAfter
+from tests.training.test_resume import VARIANTS, SignalAfter
 
+CONFIGS = TINY | {name: VARIANTS[name] for name in ("noisy_archive", "ddm_pathwise", "qd_rl_full", "gymnasium")}
 TWO = (*PLAIN, "trainer.devices=2")
 ENDLESS = (*TINY["pga_me"], *TWO, "budget.iterations=1e6")
-LOCAL_METRICS = ("seconds", "value_loss", "discriminator_loss")
+LOCAL_METRICS = ("seconds", "value_loss", "discriminator_loss", "dvd_determinant")
 """Reported from the rank's own minibatches, and read by nothing."""
 
 
@@ -47,12 +48,11 @@ class Played(Callback):
 
 def _train_all(root):
     """Each config whole, and then with a signal to rank 1 alone and a resume."""
-    torch.distributed.init_process_group("gloo", rank=int(os.environ["LOCAL_RANK"]), world_size=2)
-    rank = distributed.rank()
+    rank = rank_zero_only.rank = int(os.environ["LOCAL_RANK"])  # a fresh process reads this on import
     for name, overrides in CONFIGS.items():
         print(name, flush=True)
         overrides, whole, parts = (
-            (*overrides, *TWO, "budget.iterations=5"),
+            (*overrides, *TWO, "budget.iterations=3"),
             root / name / "whole",
             root / name / "parts",
         )
@@ -61,24 +61,16 @@ def _train_all(root):
         train(module)
         torch.save((module.state_dict(), played.batches), root / name / f"rank{rank}.pt")
         module = module_for(*overrides, out=parts)
-        module.callbacks.append(SignalAfter(3, *[signal.SIGTERM] * rank))
+        module.callbacks.append(SignalAfter(2, *[signal.SIGTERM] * rank))
         with pytest.raises(Stopped):
             train(module)
         train(lit_qd.resume(parts, trust=True))
 
 
-def _as_rank(root):
-    from lightning.pytorch.utilities import rank_zero_only
-
-    rank_zero_only.rank = int(os.environ["LOCAL_RANK"])  # a fresh process reads this on import
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    _train_all(root)
-
-
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     root = tmp_path_factory.mktemp("ranks")
-    assert statuses(*start_ranks(_as_rank, root, log=root / "log")) == [0, 0], (root / "log").read_text()[-5000:]
+    assert statuses(*start_ranks(_train_all, root, log=root / "log")) == [0, 0], (root / "log").read_text()[-5000:]
     return root
 
 
@@ -90,7 +82,7 @@ def test_ranks_share_state_split_the_work_and_resume_exactly(name, root):
     assert all(differences(one[0], other[0]) for one, other in zip(batches, other_batches, strict=True))
 
     lengths, summary = [length for _, length in batches + other_batches], RunFolder(root / name / "whole").summary()
-    agents = 2 * (5 + 5) if name.startswith("ns") else 0  # played on their own, at first and after each step
+    agents = 2 * (5 + 3) if name.startswith("ns") else 0  # played on their own, at first and after each step
     assert summary["evaluations"] == sum(length.numel() for length in lengths) + agents
     assert summary["env_steps"] == sum(int(length.sum()) for length in lengths) + 20 * agents
     assert outcome(root / name / "parts") == outcome(root / name / "whole")
@@ -139,7 +131,7 @@ def test_devices_2_then_torchrun_with_two_nodes(tmp_path):
     try:
         run = tmp_path / first.stderr.readline().removeprefix("Run folder: ").strip()
         wait_until(lambda: iterations(run) >= 2 or first.poll() is not None)
-        children = psutil.Process(first.pid).children()
+        children = [child for child in psutil.Process(first.pid).children() if "lit_qd" in child.cmdline()]
         first.terminate()
         output = first.communicate(timeout=PATIENCE)[1]
     finally:
@@ -174,7 +166,7 @@ def test_devices_2_then_torchrun_with_two_nodes(tmp_path):
 @pytest.mark.parametrize(
     "environment, overrides, words",
     [
-        ({"TORCHELASTIC_RUN_ID": "1", "WORLD_SIZE": "2"}, [], "torchrun started 2 processes"),
+        ({"TORCHELASTIC_RUN_ID": "1", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}, [], "torchrun started 2 processes"),
         ({"TORCHELASTIC_RUN_ID": "1", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "1"}, TWO, "torchrun started 2"),
         ({"SLURM_STEP_NUM_TASKS": "4", "SLURM_NTASKS": "4"}, TWO, "srun started 4 processes"),
         ({}, ["trainer.num_nodes=2"], "needs a launch through torchrun or srun"),

@@ -149,7 +149,9 @@ def test_a_second_ctrl_c_quits_and_saves_no_half_iteration(tmp_path):
 def test_checkpoints_come_on_time_with_no_optimiser(tmp_path):
     """Case 18. Each iteration is made to count as 10 seconds."""
     module, saved = (
-        module_for(*TINY["map_elites"], "budget.minutes=1.3", "compile=false", "checkpoint.every_seconds=25", out=tmp_path),
+        module_for(
+            *TINY["map_elites"], "budget.minutes=1.3", "compile=false", "checkpoint.every_seconds=25", out=tmp_path
+        ),
         [],
     )
 
