@@ -18,7 +18,9 @@ def in_contact() -> Iterator[None]:
         yield
     except RuntimeError as error:
         cause = str(error).partition("\n")[0]
-        raise RunError(f"Rank {rank()} lost contact with another rank, whose own output says why. {cause}") from error
+        raise RunError(
+            f"Rank {rank()} lost contact with another rank, which may have failed or been killed. {cause}"
+        ) from error
 
 
 def world_size() -> int:

@@ -1,5 +1,6 @@
 """Builds a config from a preset or a file, and `key=value` overrides."""
 
+import difflib
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -74,7 +75,8 @@ def _find(source: str, folder: Path) -> Path:
     presets = options("experiment")
     if (name := source.lstrip("/").removeprefix("experiment/")) in presets:
         return CONFIGS / "experiment" / f"{name}.yaml"
-    hint = "" if path.suffix else " " + nearest(source, presets)
+    close = [] if path.suffix else difflib.get_close_matches(source.lower(), presets, n=1)
+    hint = f" Did you mean {close[0]}?" if close else " `lit-qd list` shows the presets."
     raise InputError(f"There is no file or preset named {source}.{hint}")
 
 

@@ -111,7 +111,8 @@ def load(run: str | Path) -> Policies:
             content = dict(json.loads((file.metadata() or {}).get("lit_qd", "{}")))
             require_version(content.get("format_version"), FORMAT_VERSION, path)
             tensors = file.get_tensors()
-        policies = Policies(Header(**content), *(tensors.pop(name) for name in _TENSORS), tensors)
+        columns = {name: tensors.pop(name) for name in _TENSORS}
+        policies = Policies(Header(**content), **columns, extras=tensors)
     except InputError:
         raise
     except (SafetensorError, OSError, ValueError, KeyError, TypeError) as error:

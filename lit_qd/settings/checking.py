@@ -30,7 +30,7 @@ def choices(group: str) -> dict[str, type[BaseModel]]:
 
 def nearest(word: str, known: list[str]) -> str:
     """A hint that ends a message about an unknown name."""
-    close = difflib.get_close_matches(word, known, n=1, cutoff=0.5)
+    close = difflib.get_close_matches(word.lower(), known, n=1, cutoff=0.5)
     return f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(known)}."
 
 

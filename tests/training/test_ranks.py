@@ -131,7 +131,7 @@ def test_devices_2_then_torchrun_with_two_nodes(tmp_path):
     try:
         run = tmp_path / first.stderr.readline().removeprefix("Run folder: ").strip()
         wait_until(lambda: iterations(run) >= 2 or first.poll() is not None)
-        children = [child for child in psutil.Process(first.pid).children() if "lit_qd" in child.cmdline()]
+        children = [child for child in psutil.Process(first.pid).children() if "fit" in child.cmdline()]
         first.terminate()
         output = first.communicate(timeout=PATIENCE)[1]
     finally:
