@@ -7,10 +7,12 @@ defaults:
 algorithm:
   beta: 0.5
   bonus: ranked_best
+  score: linear
   row_rate: 0.05
 learner:
   hidden: [64]
   learning_rate: 3.0e-3
+  final_rate_share: 0
   discount: 0.95
   tau: 0.1
   target_steps: 1

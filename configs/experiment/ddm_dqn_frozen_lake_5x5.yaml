@@ -1,21 +1,5 @@
 # @package _global_
 defaults:
-  - /algorithm: ddm
-  - /learner: dqn
-  - /task: frozen_lake_5x5
+  - /experiment/ddm_dqn_frozen_lake_4x4
+  - override /task: frozen_lake_5x5
   - _self_
-algorithm:
-  beta: 0.5
-  bonus: ranked_best
-  row_rate: 0.05
-learner:
-  hidden: [64]
-  learning_rate: 3.0e-3
-  discount: 0.95
-  tau: 0.1
-  target_steps: 1
-  episodes: 16
-  batch_size: 128
-  updates_per_step: 0.1
-budget:
-  evaluations: 20_000

@@ -8,12 +8,16 @@ algorithm:
   beta: 0.7
   beta_period: 100
   spare_best: true
-  memory_weight: 1.0
+  observation_weights: 1.0
+  epsilon: 0.25
+  memory_weight: 3.0
+  memory_length: 1.5
   encoder:
     episodes: 16
 learner:
   hidden: [32, 32]
   episodes: 16
+  epochs: 4
   discount: 1.0
   gae_lambda: 1.0
   batch_size: 512

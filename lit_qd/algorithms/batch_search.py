@@ -56,7 +56,7 @@ class BatchSearch(Algorithm):
         self.archive = Archive(cells, self.actor.mlp.parameter_count, self.qd_offset)
         self.play = Rollout(task, self.actor, fuse=self.compiles)
         self.dropped = 0
-        self._warned_outside = False
+        self._warns_outside = not task.starts_on_bounds
 
     @property
     def compiles(self) -> bool:
@@ -74,14 +74,15 @@ class BatchSearch(Algorithm):
         insertion = self.archive.add(genotype, fitness, descriptor, path)
         self.dropped += int((~insertion.sound).sum())
         outside = float(self.archive.cells.outside(descriptor).float().mean())
-        if outside > MUCH_OUTSIDE and not self._warned_outside:
-            self._warned_outside = True
+        if outside > MUCH_OUTSIDE and self._warns_outside:
+            self._warns_outside = False
             warnings.warn(
                 f"{outside:.0%} of a batch's descriptors are outside the bounds, and share the edge cells. "
                 "Widen the descriptor's bounds.",
                 stacklevel=1,
             )
         metrics = self.archive.metrics() | {"share_outside": outside, "dropped": self.dropped}
+        metrics |= self.task.archive_metrics(self.archive.descriptor[:-1][self.archive.filled])
         return Generation(fitness, descriptor, insertion.added, metrics)
 
     def policies(self) -> Policies:

@@ -9,8 +9,9 @@ from lit_qd.collection.episodes import Episodes
 from lit_qd.diversity.encoder import TrajectoryEncoder
 from lit_qd.diversity.matrix import Diversity, kernel_gain, objective
 from lit_qd.diversity.sampling import heated_sample
+from lit_qd.errors import InputError
 from lit_qd.learners.base import Bonus
-from lit_qd.networks.state import ObservationScaler, standardised
+from lit_qd.networks.state import ObservationScaler, RunningMoments, standardised
 from lit_qd.runs.policies import Policies
 from lit_qd.settings.config import Config
 from lit_qd.settings.population import DdmSettings
@@ -19,8 +20,9 @@ from lit_qd.training.module import Metrics
 
 
 class Ddm(Independent):
-    saved = ("worst", "best", "remembered")
+    saved = ("best", "remembered")
     settings: DdmSettings
+    emphasis: Tensor  # [observation_size]
     beta: Tensor  # [members]
     rows: Tensor  # [members, full_size]: the paper's V, before its reduction to K axes
     embeddings: Tensor  # [members, episodes, full_size]: the episodes that the rows came from
@@ -32,10 +34,12 @@ class Ddm(Independent):
         super().__init__(config, task)
         settings, task, members = self.settings, self.task, self.members
         self.scaled = ObservationScaler(task.observations)
+        self.register_buffer("emphasis", _emphasis(settings.observation_weights, task.observation_size))
         token_size = task.observation_size + task.actions.size
         self.encoder = TrajectoryEncoder(token_size, members, settings.encoder, settings.embedding_size)
         self.diversity = Diversity(settings.epsilon, settings.repair, settings.objective)
-        self.worst, self.best, self.remembered = torch.inf, -torch.inf, 0
+        self.returns = RunningMoments(1)
+        self.best, self.remembered = -torch.inf, 0
 
         size, episodes = self.encoder.full_size, settings.encoder.episodes
         self.register_buffer("beta", torch.zeros(members))
@@ -59,18 +63,20 @@ class Ddm(Independent):
 
     def note(self, episodes: Episodes) -> None:
         live = episodes.alive & episodes.fitness.isfinite().unsqueeze(-1)
-        self.scaled.update(self.task.observe(episodes.state[:, :, :-1][live]))
+        if self.settings.observation_weights is None:
+            self.scaled.update(self.task.observe(episodes.state[:, :, :-1][live]))
         returns = distributed.gather(episodes.fitness)
-        self.worst = min(self.worst, float(returns.nan_to_num(torch.inf).min()))
+        self.returns.update(episodes.fitness[live[..., 0]].unsqueeze(1))
         self.best = max(self.best, float(returns.nan_to_num(-torch.inf).max()))
 
     def tokens(self, observation: Tensor, action: Tensor) -> Tensor:
-        return torch.cat([self.scaled(observation), action], dim=-1)
+        return torch.cat([self.emphasis * self.scaled(observation), action], dim=-1)
 
     def embed(self, episode: Tensor) -> Tensor:
         """Stored episodes `[...]` -> `[..., full_size]`."""
         steps, mask = self.replay.strided(episode, self.settings.encoder.tokens)
-        return self.encoder(self.tokens(self.task.observe(steps.state), steps.action), mask)
+        anchor = self.tokens(*self.replay.stored.mean_step[episode].tensor_split([self.task.observation_size], dim=-1))
+        return self.encoder(self.tokens(self.task.observe(steps.state), steps.action), mask, anchor)
 
     def represent(self) -> Metrics:
         """Section 3.2: trains the encoder on the pseudo-task, and takes each member's row from it."""
@@ -105,7 +111,7 @@ class Ddm(Independent):
         }
 
     def near_best(self, returns: Tensor) -> Tensor:
-        return returns >= self.best - self.settings.near_best * (self.best - self.worst)
+        return returns >= self.best - self.settings.near_best * (self.best - self.returns.mean)
 
     def scheduled_beta(self, episodes: Episodes) -> Tensor:
         settings, beta = self.settings, self.settings.beta
@@ -113,15 +119,23 @@ class Ddm(Independent):
             beta *= 1 - self.counters.iteration % settings.beta_period / settings.beta_period
         if settings.beta_until is not None and self.progress >= settings.beta_until:
             beta = 0.0
-        spared = self.near_best(distributed.gather(episodes.fitness, dim=1)).any(1) & settings.spare_best
-        return beta * ~spared
+        return beta * ~(self.settled(episodes) & settings.spare_best)
+
+    def settled(self, episodes: Episodes) -> Tensor:
+        """`[members]`: those that come near the best return, in a way that no better member has taken."""
+        returns = distributed.gather(episodes.fitness, dim=1).nan_to_num(-torch.inf)
+        good, mean = self.near_best(returns).any(1), returns.mean(1)
+        rows = self.encoder.reduce(self.rows)
+        alike = torch.cdist(rows, rows) < self.settings.min_separation
+        return good & ~(alike & good & (mean > mean.unsqueeze(1))).any(1)
 
     @torch.no_grad()
     def score_function_bonus(self) -> Bonus:
         """Pays each episode the diversity that the population would have if a member played like that."""
         settings, pool = self.settings, self.pool()
         rows, embedding = self.encoder.reduce(self.rows), self.encoder.reduce(self.embed(pool))
-        value = self.diversity.with_each(rows, embedding)  # [members, pool]
+        scorers = {"exact": Diversity.with_each, "linear": Diversity.slope_toward, "ordered": Diversity.in_order}
+        value = scorers[settings.score](self.diversity, rows, embedding)  # [members, pool]
         if settings.memory_weight:
             earlier = self.encoder.reduce(self.memory[: self.remembered])
             value = value + settings.memory_weight * kernel_gain(embedding, earlier, settings.memory_length)
@@ -132,8 +146,8 @@ class Ddm(Independent):
         returns = self.replay.stored.fitness[pool]
         good = self.near_best(returns)
         beaten_by = ((value.unsqueeze(1) > value.unsqueeze(2) + 1e-6) & good).sum(-1) / good.sum().clamp(min=1)
-        cost = beaten_by * good * (self.best - self.worst)
-        return Bonus(pool, -cost / returns.std(correction=0).clamp(min=1e-8), self.beta)
+        cost = beaten_by * good * (self.best - returns.min())
+        return Bonus(pool, -cost / self.learner.bonus_unit(returns), self.beta)
 
     def pool(self) -> Tensor:
         """The episodes to learn from now. Off policy, a quarter are near the best return, which may be rare."""
@@ -158,3 +172,11 @@ class Ddm(Independent):
         policies = super().policies()
         policies.extras["embeddings"] = self.encoder.reduce(self.embeddings)
         return policies
+
+
+def _emphasis(weights: float | dict[int, float] | None, size: int) -> Tensor:
+    if not isinstance(weights, dict):
+        return torch.full((size,), weights or 1.0)
+    if max(weights, default=0) >= size:
+        raise InputError(f"algorithm.observation_weights names index {max(weights)}, but there are {size} observations.")
+    return torch.tensor([weights.get(index, 0.0) for index in range(size)])

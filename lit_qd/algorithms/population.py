@@ -8,7 +8,7 @@ from torch import Tensor
 from lit_qd import distributed
 from lit_qd.algorithms.results import archive_extras, header
 from lit_qd.collection.episode_replay import EpisodeReplay
-from lit_qd.collection.episodes import Episodes, paths
+from lit_qd.collection.episodes import Episodes, masked_mean, paths
 from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError
 from lit_qd.learners.base import Learner
@@ -74,7 +74,6 @@ class Population(Algorithm):
         self.guard = DivergenceGuard(self.learner)
 
     def learn(self, episodes: Episodes, steps: int) -> Metrics:
-        self.divergences += self.guard()
         self.replay.add(episodes)
         self.learner.anneal(self.progress)
         metrics = self.teach(episodes, steps)
@@ -97,12 +96,11 @@ class Population(Algorithm):
     def evaluate(self) -> Metrics:
         task = self.task
         played = self.play_greedy(self.member_weights(), self.settings.evaluation_episodes if task.noisy else 1)
-        observations = (task.observe(played.state[:, :, :-1]) * played.alive.unsqueeze(-1)).sum(2)
         further = task.member_scores(played.state, played.action, played.alive)
         by_episode = further | {
             "fitness": played.fitness,
             "descriptor": played.descriptor,
-            "observation": observations / played.length.unsqueeze(-1),
+            "observation": masked_mean(task.observe(played.state[:, :, :-1]), played.alive),
         }
         by_episode = {name: distributed.gather(values, dim=1) for name, values in by_episode.items()}
         self.evaluation_episodes += by_episode["fitness"].numel()
@@ -121,7 +119,7 @@ class Population(Algorithm):
             metrics |= self._goal_metrics(played)
         if self.archive is not None:
             self.archive.add(fitness.new_zeros(self.members, 0), fitness, scores["descriptor"], scores["path"])
-            metrics |= self.archive.metrics()
+            metrics |= self.archive.metrics() | task.archive_metrics(self.archive.descriptor[:-1][self.archive.filled])
         return metrics
 
     def _goal_metrics(self, played: Episodes) -> Metrics:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from lit_qd.collection.episodes import Episodes
+from lit_qd.collection.episodes import Episodes, masked_mean
 from lit_qd.collection.replay import Replay, Transitions
 from lit_qd.tasks.base import Task
 
@@ -18,6 +18,7 @@ class Stored(NamedTuple):
     member: Tensor
     fitness: Tensor
     descriptor: Tensor  # [episodes, descriptor_size]
+    mean_step: Tensor  # [episodes, observation_size + action_size]
 
 
 class Windows(NamedTuple):
@@ -33,8 +34,8 @@ class EpisodeReplay(Replay):
 
     def __init__(self, task: Task, capacity: int, members: int) -> None:
         super().__init__(task, capacity)
-        self.members = members
-        self.stored: Stored = Stored(*[torch.empty(0)] * 5)
+        self.members, self.observe = members, task.observe
+        self.stored: Stored = Stored(*[torch.empty(0)] * len(Stored._fields))
         self.fresh = 0
         """How many of the stored episodes came with the last batch."""
 
@@ -42,7 +43,9 @@ class EpisodeReplay(Replay):
         sound = episodes.fitness.isfinite()
         length = episodes.length[sound]
         start = self.written + length.cumsum(0) - length
-        new = Stored(start, length, sound.nonzero()[:, 0], episodes.fitness[sound], episodes.descriptor[sound])
+        steps = torch.cat([self.observe(episodes.state[:, :, :-1]), episodes.action], dim=-1)
+        summaries = episodes.fitness, episodes.descriptor, masked_mean(steps, episodes.alive)
+        new = Stored(start, length, sound.nonzero()[:, 0], *(column[sound] for column in summaries))
         joined = map(torch.cat, zip(self.stored, new, strict=True)) if self.written else new
         super().add(episodes)
         self.stored, self.fresh = Stored(*joined), len(length)

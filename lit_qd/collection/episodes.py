@@ -38,7 +38,7 @@ def summarise(task: Task, state: Tensor, action: Tensor) -> dict[str, Tensor]:
     if task.descriptor_reduce == "final":
         descriptor = task.describe(last)
     else:
-        descriptor = (task.describe(state[:, :, 1:]) * alive.unsqueeze(-1)).sum(2) / length.unsqueeze(-1)
+        descriptor = masked_mean(task.describe(state[:, :, 1:]), alive)
     sound = (last.sum(-1) + action.sum((2, 3))).isfinite()
     return {
         "state": state,
@@ -50,6 +50,11 @@ def summarise(task: Task, state: Tensor, action: Tensor) -> dict[str, Tensor]:
         "fitness": torch.where(sound, reward.sum(-1), torch.nan),
         "descriptor": descriptor,
     }
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    """`[..., time, size]`, `[..., time]` -> `[..., size]`."""
+    return (values * mask.unsqueeze(-1)).sum(-2) / mask.sum(-1, keepdim=True)
 
 
 def at_steps(sequence: Tensor, steps: Tensor) -> Tensor:

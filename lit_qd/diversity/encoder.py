@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from lit_qd import distributed
+from lit_qd.collection.episodes import masked_mean
 from lit_qd.networks.adam import Adam
 from lit_qd.settings.population import EncoderSettings
 
@@ -15,11 +16,6 @@ def positional_encoding(length: int, width: int) -> Tensor:
     axis = torch.arange(width)
     angle = torch.arange(length).unsqueeze(1) / 100 ** (axis // 2 * 2 / width)
     return torch.where(axis % 2 == 0, angle.sin(), angle.cos())
-
-
-def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    """`[..., time, size]`, `[..., time]` -> `[..., size]`."""
-    return (values * mask.unsqueeze(-1)).sum(-2) / mask.sum(-1, keepdim=True)
 
 
 class SelfAttention(nn.Module):
@@ -62,8 +58,13 @@ class TrajectoryEncoder(nn.Module):
         self.register_buffer("axes", torch.eye(self.full_size, self.size))
         self.optimiser = Adam(self.parameters(), settings.learning_rate)
 
-    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        """Eq. 5, averaged over time: `[..., time, token_size]`, `[..., time]` -> `[..., full_size]`."""
+    def forward(self, tokens: Tensor, mask: Tensor, anchor: Tensor | None = None) -> Tensor:
+        """Eq. 5, averaged over time: `[..., time, token_size]`, `[..., time]` -> `[..., full_size]`.
+
+        `anchor` is the mean token of all of an episode's steps. A gait aliases with a stride, so the mean of
+        `tokens`, used otherwise, is mostly noise on a long episode.
+        """
+        anchor = masked_mean(tokens, mask) if anchor is None else anchor
         batch, tokens, mask = mask.shape[:-1], tokens.flatten(0, -3), mask.flatten(0, -2)
         x = embedded = self.embed(tokens)
         for attention in self.layers:
@@ -71,10 +72,10 @@ class TrajectoryEncoder(nn.Module):
         if self.adjust is None:
             return masked_mean(x, mask).float().view(*batch, -1)
         learned = ANCHOR_SLACK * self.adjust(masked_mean(x - embedded, mask)).tanh()
-        return (masked_mean(tokens, mask) + learned).view(*batch, -1)
+        return anchor + learned.view(anchor.shape)
 
     def pseudo_task(self, embedding: Tensor) -> tuple[Tensor, Tensor]:
-        """Eq. 6 and 7 on `[members, episodes, full_size]`: the loss of naming each episode's member, and the accuracy."""
+        """Eq. 6 and 7 on `[members, episodes, full_size]`: the loss and accuracy of naming each episode's member."""
         logits = self.classifier(embedding).float()
         member = torch.arange(len(logits), device=logits.device).unsqueeze(1).expand(logits.shape[:2])
         loss = nn.functional.cross_entropy(logits.flatten(0, 1), member.flatten())

@@ -47,6 +47,17 @@ class Diversity:
         place = torch.eye(len(rows), dtype=torch.bool, device=rows.device)[:, None, :, None]
         return self(torch.where(place, candidates[None, :, None], rows))
 
+    def in_order(self, rows: Tensor, candidates: Tensor) -> Tensor:
+        """As `with_each`, but among only the members before it. Clones then cannot all flee to one new place."""
+        later = [self.with_each(rows[:count], candidates)[-1] for count in range(2, len(rows) + 1)]
+        return torch.stack([torch.zeros_like(later[0]), *later])
+
+    @torch.enable_grad()
+    def slope_toward(self, rows: Tensor, candidates: Tensor) -> Tensor:
+        """`with_each` to first order, up to a constant for each member: it never favours the far side of the others."""
+        rows = rows.detach().double().requires_grad_()
+        return torch.autograd.grad(self(rows), rows)[0] @ candidates.double().T
+
     def metrics(self, rows: Tensor) -> dict[str, float]:
         matrix = self.matrix(rows)
         logarithm = log_det(matrix)

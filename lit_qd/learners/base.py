@@ -92,6 +92,12 @@ class Learner(Stateful):
             self.target_weights.copy_(torch.where(kept, self.target_weights, weights))
         self.weights.copy_(weights)
 
+    @staticmethod
+    def bonus_unit(returns: Tensor) -> Tensor:
+        """What a bonus of 1 is worth: the returns' spread, or 1 while a sparse task has paid nothing."""
+        spread = returns.std(correction=0)
+        return torch.where(spread > 0, spread, 1.0)
+
     def anneal(self, progress: float) -> None:
         for module in self.children():
             if isinstance(module, Adam):

@@ -57,7 +57,7 @@ class OffPolicy(Learner):
 
     def learn(self, episodes: Episodes, replay: EpisodeReplay, bonus: Bonus | None, steps: float) -> dict[str, float]:
         pool = replay.newest(replay.capacity) if bonus is None else bonus.pool
-        spread = replay.stored.fitness[pool].std(correction=0)
+        spread = self.bonus_unit(replay.stored.fitness[pool])
 
         def sample(updates: int) -> Batch:
             windows = self.windows(replay, pool, updates)

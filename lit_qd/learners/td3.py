@@ -56,7 +56,11 @@ class Td3(OffPolicy):
         return (values - target.unsqueeze(1)).square().mean(-1).sum(-1)
 
     def actor_loss(self, batch: Batch) -> Tensor:
-        return -self.value(batch.observation, self.act(batch.observation)).mean(-1)
+        output = self.actor.mlp(self.weights, batch.observation)
+        loss = -self.value(batch.observation, self.actor.head(output)).mean(-1)
+        if self.settings.saturation_cost:
+            return loss + self.settings.saturation_cost * output.square().mean((1, 2))
+        return loss
 
     def actor_is_due(self) -> bool:
         return self.updates // self.members % self.settings.policy_delay == 0

@@ -77,11 +77,11 @@ class StackedMLP:
 
 def _affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     networks, inputs, outputs = weight.shape
-    if x.shape[1] == 1 and networks >= 32 and x.is_cpu and not torch.is_grad_enabled():
+    if x.shape[1] == 1 and networks >= 32 and not torch.is_grad_enabled():
         # One row for each of many networks: BLAS pays a call per network, and these kernels do not.
-        if outputs < 16 or inputs < 8:
+        if torch.compiler.is_compiling() or inputs < 8:
             return (x.mT * weight).sum(1, keepdim=True) + bias
-        if weight.is_contiguous():
+        if x.is_cpu and weight.is_contiguous():
             rows = torch.arange(networks * inputs, dtype=torch.int32).view(networks, inputs)
             product = nn.functional.embedding_bag(
                 rows, weight.view(-1, outputs), mode="sum", per_sample_weights=x.squeeze(1)

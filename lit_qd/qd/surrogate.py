@@ -13,6 +13,7 @@ from lit_qd.networks.stacked import StackedMLP
 from lit_qd.networks.state import RunningMoments
 from lit_qd.settings.qd import SurrogateSettings
 from lit_qd.tasks.base import Task
+from lit_qd.tasks.frames import WorldFrame
 
 LOG_STD_RANGE = (-4.0, 1.0)
 CHECK_EVERY = 50
@@ -31,7 +32,8 @@ class Surrogate(nn.Module):
         super().__init__()
         self.settings = settings
         self.describe, self.constrain = task.describe, task.constrain
-        self.state_size, self.carried = task.state_size, task.state_size - task.readouts
+        self.state_size = task.state_size
+        self.frame = (settings.body_frame and task.body_frame()) or WorldFrame(task.state_size, task.readouts)
 
         # Octave k fits 2^k waves across the descriptor's box.
         spans = torch.tensor([high - low for low, high in task.descriptor_bounds or ()])
@@ -40,7 +42,7 @@ class Surrogate(nn.Module):
         phases = torch.tensor([0, math.pi / 2]).repeat_interleave(settings.frequencies)
         self.register_buffer("phases", phases, persistent=False)
 
-        inputs = self.carried + task.actions.size
+        inputs = len(self.frame.inputs(torch.ones(task.state_size))) + task.actions.size
         outputs = task.state_size * (2 if settings.loss == "nll" else 1)
         self.input_moments = RunningMoments(inputs, min_std=1e-6)
         self.target_moments = RunningMoments(task.state_size, min_std=1e-6)
@@ -55,7 +57,7 @@ class Surrogate(nn.Module):
         features = nn.functional.pad(self._features(state, action), (0, 0, 0, -rows % members))
         output = self.mlp(self.weights, features.unflatten(0, (members, -1))).flatten(0, 1)
         change = output[:rows, : self.state_size] * self.target_moments.std + self.target_moments.mean
-        return self.constrain(self._baseline(state) + change)
+        return self.constrain(self.frame.apply(state, change))
 
     def fit(self, replay: Replay) -> dict[str, float]:
         """Trains on from the present weights, with a fresh 90/10 split and fresh statistics."""
@@ -104,20 +106,17 @@ class Surrogate(nn.Module):
     def _restandardise(self, steps: Transitions) -> None:
         self.input_moments.sums.zero_()
         self.target_moments.sums.zero_()
-        self.input_moments.update(torch.cat([steps.state[..., : self.carried], steps.action], dim=-1))
-        self.target_moments.update(steps.next_state - self._baseline(steps.state))
+        self.input_moments.update(torch.cat([self.frame.inputs(steps.state), steps.action], dim=-1))
+        self.target_moments.update(self.frame.change(steps.state, steps.next_state))
         # An input that never varied in the data must not be blown up when a new policy varies it.
         self.input_moments.std.masked_fill_(self.input_moments.std <= 2e-6, 1.0)
 
     def _examples(self, steps: Transitions) -> tuple[Tensor, Tensor]:
-        targets = self.target_moments(steps.next_state - self._baseline(steps.state))
+        targets = self.target_moments(self.frame.change(steps.state, steps.next_state))
         return self._features(steps.state, steps.action), targets
 
-    def _baseline(self, state: Tensor) -> Tensor:
-        return nn.functional.pad(state[..., : self.carried], (0, self.state_size - self.carried))
-
     def _features(self, state: Tensor, action: Tensor) -> Tensor:
-        features = self.input_moments(torch.cat([state[..., : self.carried], action], dim=-1))
+        features = self.input_moments(torch.cat([self.frame.inputs(state), action], dim=-1))
         if not self.settings.frequencies:
             return features
         waves = (self.describe(state).unsqueeze(-1) * self.scales + self.phases).sin()

@@ -41,6 +41,8 @@ class Td3Settings(OffPolicySettings):
     policy_noise: NonNegative = 0.2
     noise_clip: NonNegative = 0.5
     policy_delay: Count = 2
+    saturation_cost: NonNegative = 0.0
+    """A cost on the actor's squared outputs. A saturated tanh has no gradient, and can hold a member for good."""
 
 
 class SacSettings(OffPolicySettings):

@@ -49,12 +49,17 @@ class DdmSettings(PopulationSettings):
     """With a period, beta falls to 0 over that many iterations and starts again."""
     beta_until: Share | None = None
     """The share of the horizon after which beta is 0."""
-    near_best: Share = 0.1
-    """A return is near the best within this share of the range of returns seen."""
+    near_best: Share = 0.03
+    """A return is near the best within this share of the best's lead over the mean return seen."""
     spare_best: bool = False
     """Whether beta is 0 for a member whose episodes come near the best return."""
+    min_separation: NonNegative = 0.0
+    """A member is not spared while a better one's embedding is this close to its own."""
     temperature: Positive = 1.0
     standardise_returns: bool = True
+    observation_weights: Positive | dict[Natural, Positive] | None = None
+    """What tokens multiply observations by: one number, or a number for each index that is to count at all.
+    Left out, every observation is standardised."""
     encoder: EncoderSettings = Field(default_factory=EncoderSettings)
     embedding_size: Count | None = None
     """K. Default: the smaller of M - 1 and the token width, or the encoder's width if it is not anchored."""
@@ -69,6 +74,8 @@ class DdmSettings(PopulationSettings):
     gradient: Literal["score", "pathwise"] = "score"
     bonus: Literal["standardised", "ranked_best"] = "standardised"
     """`ranked_best` only reorders the episodes near the best return, for tasks that are won or lost."""
+    score: Literal["exact", "linear", "ordered"] = "exact"
+    """An episode's worth to a member: Div with it in that row, the same to first order, or among earlier members."""
     pool: Count = 256
     """Episodes that an off-policy learner trains on in an iteration, each with a fresh bonus."""
     memory_weight: NonNegative = 0.0

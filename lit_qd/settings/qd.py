@@ -23,6 +23,8 @@ class SurrogateSettings(Settings):
     members: Count = 2
     frequencies: Natural = 0
     """Octaves of sine and cosine features of the descriptor's inputs. They sharpen walls."""
+    body_frame: bool = True
+    """Whether a walker's steps are learned from its own place and heading, on tasks that offer that."""
     loss: Literal["nll", "mse", "l1"] = "l1"
     learning_rate: Positive = 3e-3
     decay: bool = True
@@ -55,6 +57,7 @@ class CriticSettings(Settings):
     tau: Share = 0.02
     policy_noise: NonNegative = 0.2
     noise_clip: NonNegative = 0.5
+    saturation_cost: NonNegative = 0.0
     child_steps: Natural = 30
     """Adam steps that a gradient child takes up the critic."""
     child_learning_rate: Positive = 1e-3

@@ -9,6 +9,7 @@ from torch import Tensor
 from lit_qd.networks.spaces import ObservationPart
 from lit_qd.settings.tasks import AntArenaSettings, AntMazeSettings
 from lit_qd.tasks.base import Layout
+from lit_qd.tasks.frames import HeadingFrame
 from lit_qd.tasks.locomotion import ant_has_fallen
 from lit_qd.tasks.simulated import Simulated
 
@@ -73,6 +74,9 @@ class AntArena(Simulated):
     def describe(self, state: Tensor) -> Tensor:
         return state[..., :2]
 
+    def body_frame(self) -> HeadingFrame:
+        return HeadingFrame(self.nq, self.nv, self.step_seconds)
+
     def layout(self) -> Layout:
         (left, right), (bottom, top) = self.settings.arena
         return super().layout() | {
@@ -83,6 +87,8 @@ class AntArena(Simulated):
 
 
 class AntTrap(AntArena):
+    starts_on_bounds = True
+
     def reward(self, state: Tensor, action: Tensor, next_state: Tensor) -> Tensor:
         return next_state[..., -1] + 1 - 0.5 * action.square().sum(-1)
 
@@ -101,6 +107,10 @@ class AntMaze(AntArena):
 
     def reward(self, state: Tensor, action: Tensor, next_state: Tensor) -> Tensor:
         return -self.goal_distance(next_state)
+
+    def archive_metrics(self, descriptors: Tensor) -> dict[str, float]:
+        """Solving the maze can lower the return, so the return alone would hide it."""
+        return {"min_goal_distance": min(self.goal_distance(descriptors).tolist(), default=math.nan)}
 
     def layout(self) -> Layout:
         x, y = self.settings.goal

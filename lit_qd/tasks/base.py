@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from lit_qd.errors import InputError
 from lit_qd.networks.spaces import ActionSpace, ObservationPart
 from lit_qd.settings.tasks import Segment, TaskSettings
+from lit_qd.tasks.frames import WorldFrame
 
 
 class Task(nn.Module):
@@ -31,6 +32,8 @@ class Task(nn.Module):
     """Whether one policy's episodes differ from each other."""
     descriptor_bounds: tuple[tuple[float, float], ...] | None = None
     descriptor_reduce: Literal["final", "mean"] = "final"
+    starts_on_bounds: bool = False
+    """If so, many descriptors fall outside by design, and nobody is warned."""
     has_goal: bool = False
     """Whether `at_goal` and `routes` are defined."""
 
@@ -89,6 +92,10 @@ class Task(nn.Module):
         """The nearest possible state to one that a surrogate predicted."""
         return state
 
+    def body_frame(self) -> WorldFrame | None:
+        """Coordinates in which the dynamics are easier to learn than the state's own, if there are any."""
+        return None
+
     def at_goal(self, state: Tensor) -> Tensor:
         """`[...]` booleans."""
         raise NotImplementedError
@@ -102,6 +109,10 @@ class Task(nn.Module):
 
         `states` is `[members, episodes, time + 1, state_size]`; the others have `time` steps.
         """
+        return {}
+
+    def archive_metrics(self, descriptors: Tensor) -> dict[str, float]:
+        """Further metrics, from an archive's descriptors `[elites, descriptor_size]`."""
         return {}
 
     def layout(self) -> "Layout":

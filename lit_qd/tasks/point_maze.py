@@ -1,5 +1,6 @@
 """A point that has to double back round two walls to reach its goal."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -27,7 +28,7 @@ class PointMaze(Task):
         self.noisy = settings.random_start
         # A wall that reaches the arena's edge has no end to slip round before the position is clipped.
         self.walls = [
-            (left if left > -1 else -2.0, right if right < 1 else 2.0, bottom, top)
+            (left if left > -1 else -2.0, right if right < 1 else 2.0, _at_most(bottom), top)
             for (left, right), (bottom, top) in settings.walls
         ]
         self.register_buffer("goal", torch.tensor(settings.goal), persistent=False)
@@ -72,3 +73,9 @@ class PointMaze(Task):
             "walls": [((left, bottom), (right, bottom)) for (left, right), (bottom, _) in self.settings.walls],
             "goals": [((x - GOAL_REACH, y - GOAL_REACH), (x + GOAL_REACH, y + GOAL_REACH))],
         }
+
+
+def _at_most(height: float) -> float:
+    """The float32 at or just below `height`. Rounded up, a point stopped under a wall could count as past it."""
+    rounded = np.float32(height)
+    return float(rounded if float(rounded) <= height else np.nextafter(rounded, np.float32("-inf")))

@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - /experiment/ddm_td3_half_cheetah
+  - override /task: ant
+  - _self_

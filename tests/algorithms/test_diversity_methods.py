@@ -1,0 +1,122 @@
+"""Each method on each learner, against the same run with its mechanism switched off."""
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from lit_qd.algorithms.dvd import kernel_determinant
+from lit_qd.algorithms.p3s import adapted_weight
+from lit_qd.algorithms.population import held_routes
+from lit_qd.algorithms.qd_rl import pareto_fronts
+from tests.helpers import TINY, fit
+
+every_learner = pytest.mark.parametrize("learner", ["td3", "ppo", "dqn"])
+ROOMY = {
+    "td3": ("learner.episodes=4", "learner.updates_per_step=0.2", "learner.tau=0.1", "learner.noise=0.5", "learner.reward_scale=0.1"),
+    "ppo": ("learner.episodes=12", "learner.batch_size=120"),
+    "dqn": ("learner.episodes=6", "learner.tau=0.1", "task.episode_length=10", "learner.updates_per_step=0.3"),
+}
+
+
+def run(method, learner, *overrides, iterations=20):
+    common = ("algorithm.members=4", "learner.learning_rate=3e-3", f"budget.iterations={iterations}")
+    return fit(*TINY[f"{method}_{learner}"], *common, *ROOMY[learner], *overrides)
+
+
+def actions_on_shared_states(module):
+    observation = module.task.observe(module.replay.sample(200).state)
+    return module.learner.act(observation.expand(module.members, -1, -1)).detach()
+
+
+@every_learner
+def test_ddm_score_function_spreads_the_members(learner):
+    on, off = (run("ddm", learner, f"algorithm.beta={beta}") for beta in (0.9, 0))
+    assert on.metrics["log_det_s"] > off.metrics["log_det_s"] + 1
+    assert on.metrics["diversity"] > off.metrics["diversity"]
+
+
+@every_learner
+def test_ddm_pathwise_spreads_the_members_actions(learner):
+    on, off = (run("ddm", learner, "algorithm.gradient=pathwise", f"algorithm.beta={beta}", iterations=10) for beta in (0.9, 0))
+    spread_on, spread_off = (torch.pdist(actions_on_shared_states(each).flatten(1)).mean() for each in (on, off))
+    assert spread_on > 1.5 * spread_off
+
+
+@every_learner
+@pytest.mark.parametrize("gradient", ["score", "pathwise"])
+def test_at_beta_0_the_diversity_term_changes_nothing(learner, gradient):
+    def weights(beta, epsilon):
+        overrides = (f"algorithm.gradient={gradient}", f"algorithm.beta={beta}", f"algorithm.epsilon={epsilon}")
+        return fit(*TINY[f"ddm_{learner}"], *overrides, "budget.iterations=4").learner.weights
+
+    # Epsilon changes Div and nothing else.
+    assert torch.equal(weights(0, 0.01), weights(0, 1))
+    if not (learner, gradient) == ("dqn", "score"):  # whose bonus is scaled by returns that are still all 0
+        assert not torch.equal(weights(0.5, 0.01), weights(0.5, 1))
+
+
+def test_only_the_pseudo_task_trains_the_encoder():
+    frozen, trained = (
+        fit(*TINY["ddm_ppo"], "algorithm.gradient=pathwise", f"algorithm.encoder.steps={steps}", "budget.iterations=3")
+        for steps in (0, 1)
+    )
+    start = type(frozen)(frozen.config).encoder.embed.weight
+    assert torch.equal(frozen.encoder.embed.weight, start)
+    assert not torch.equal(trained.encoder.embed.weight, start)
+
+
+@every_learner
+def test_dvd_raises_its_kernels_determinant(learner):
+    on, off = (run("dvd", learner, f"algorithm.weights=[{weight}]", iterations=10) for weight in (0.9, 0))
+    assert kernel_determinant(actions_on_shared_states(on)) > kernel_determinant(actions_on_shared_states(off)) + 0.03
+
+
+def test_dvds_determinant_sees_a_clone():
+    actions = torch.randn(4, 20, 2)
+    assert kernel_determinant(actions[[0, 0, 2, 3]]) < 0.03 < 0.8 < kernel_determinant(actions)
+
+
+def test_dvds_bandit_counts_every_outcome():
+    module = fit(*TINY["dvd_ppo"], "budget.iterations=12")
+    assert sum(map(sum, module.record)) == 4 + 11
+    assert all(sum(arm) > 2 for arm in module.record)
+
+
+@every_learner
+def test_p3s_draws_the_members_together(learner):
+    tight = ("algorithm.min_distance=1e-6", "algorithm.period=100")
+    on, off = (run("p3s", learner, *tight, f"algorithm.initial_weight={weight}", iterations=10) for weight in (100, 0))
+    spread_on, spread_off = (torch.pdist(actions_on_shared_states(each).flatten(1)).mean() for each in (on, off))
+    assert 0 < spread_on < 0.7 * spread_off
+    assert on.pull[on.best] == 0
+
+
+def test_p3s_weight_rule():
+    assert [adapted_weight(1, spread, 0.1, 0.05) for spread in (0.31, 0.2, 0.13)] == [2, 1, 0.5]
+    assert adapted_weight(1, 0.06, 0.0, 0.05) == 1
+    assert (adapted_weight(1024, 9, 0, 0.05), adapted_weight(1 / 1024, 0, 0, 0.05)) == (1024, 1 / 1024)
+
+
+@every_learner
+def test_qd_rl_reaches_more_varied_outcomes(learner):
+    on, off = (run("qd_rl", learner, f"algorithm.novelty_weight={weight}", "algorithm.period=3", iterations=24) for weight in (1, 0))
+    assert torch.pdist(on.outcomes).mean() > 1.1 * torch.pdist(off.outcomes).mean()
+
+
+def test_qd_rl_restarts_members_from_the_best_fronts():
+    module = fit(*TINY["qd_rl_td3"], "algorithm.period=2", "algorithm.archive_size=8", "budget.iterations=4")
+    assert len(module.actors) == 8
+    module.propose()
+    assert_close(module.learner.weights[0].detach(), module.actors[module.returns.argmax()])
+    assert (module.learner.weights.unsqueeze(1) == module.actors).all(-1).any(-1).all()
+
+
+def test_pareto_fronts():
+    points = torch.tensor([[3, 1], [1, 3], [2, 2], [1, 1], [2, 1], [0, 0], [3, 1]])
+    assert pareto_fronts(points).tolist() == [0, 0, 0, 2, 1, 3, 0]
+
+
+def test_a_held_route_is_kept_for_80_percent_of_the_last_25_evaluations():
+    history = [["a", "a", "b" if n < 20 else "", "c" if n < 19 else "d", ""] for n in range(25)]
+    assert held_routes(history) == 2
+    assert held_routes(history[:10]) == 0

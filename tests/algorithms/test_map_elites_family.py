@@ -1,0 +1,111 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+import lit_qd
+from lit_qd.collection.rollout import Rollout
+from tests.helpers import TINY, fit, module_for, train
+
+SMALL = ("task=point_maze", "task.episode_length=40", "algorithm.batch_size=64", "algorithm.hidden=[16,16]", "archive.shape=[20,20]")
+SURROGATE = "algorithm.surrogate={hidden: [32, 32], members: 1, frequencies: 4, max_steps: 500, refit_every: 3}"
+
+
+def test_gda_qd_is_made_of_a_surrogate_and_a_critic():
+    for name, parts in {"gda_qd": {"surrogate", "critic"}, "da_qd": {"surrogate"}, "pga_me": {"critic"}, "map_elites": set()}.items():
+        assert {"surrogate", "critic"} & dict(module_for(*TINY[name]).named_children()).keys() == parts
+
+
+def test_a_batch_has_the_stated_shares_and_no_repeats():
+    module = fit(*TINY["gda_qd"], "algorithm.batch_size=40", "algorithm.p_model=0.9", "budget.iterations=2")
+    metrics = module.metrics
+    assert (metrics["children_imagined"] + metrics["children_iso_line"], metrics["children_gradient"]) == (36, 4)
+    batch = module.propose().weights
+    assert len(batch.unique(dim=0)) == 40
+    assert torch.equal(batch[36], module.critic.weights[0])
+
+
+@pytest.mark.parametrize("p_model", [0, 1])
+def test_either_end_of_p_model_runs(p_model):
+    metrics = fit(*TINY["gda_qd"], f"algorithm.p_model={p_model}", "budget.iterations=3").metrics
+    assert metrics["children_gradient"] == 16 * (1 - p_model)
+
+
+def test_no_imagined_score_enters_the_real_archive():
+    module = fit(*TINY["gda_qd"], "algorithm.surrogate.max_steps=0", "budget.iterations=5")
+    elites = module.archive.elites()
+    assert_close(module.play(elites["genotype"]).fitness[:, 0], elites["fitness"], atol=1e-3, rtol=1e-4)
+
+
+def test_imagination_beats_plain_map_elites():
+    plain = fit("algorithm=map_elites", *SMALL, "budget.iterations=8").metrics
+    screened = fit("algorithm=da_qd", *SMALL, SURROGATE, "budget.iterations=8").metrics
+    assert screened["evaluations"] == plain["evaluations"]
+    assert screened["qd_score"] > 1.3 * plain["qd_score"]
+
+
+def test_a_misleading_model_loses_its_share_of_the_batch():
+    module = module_for("algorithm=da_qd", *SMALL, "algorithm.surrogate.max_steps=0", "budget.iterations=12")
+    # Whatever the model promises, what it sends is worthless.
+    imagine = module.imagination.forward
+    module.imagination.forward = lambda *args: (found := imagine(*args))._replace(genotype=0 * found.genotype)
+    assert train(module).metrics["children_imagined"] <= 0.1 * 64
+
+
+def test_gradient_children_beat_their_parents_more_often_than_with_an_untrained_critic():
+    def share_improved(steps):
+        critic = f"algorithm.critic={{steps: {steps}, discount: 0.9, batch_size: 128}}"
+        module = fit("algorithm=pga_me", *SMALL, critic, "algorithm.p_mutation=1", "budget.iterations=4")
+        parents = module.archive.sample(100)
+        return (module.play(module.improve(parents)).fitness > module.play(parents).fitness).float().mean()
+
+    assert share_improved(steps=150) > max(0.7, share_improved(steps=0) + 0.2)
+
+
+def test_dropped_rows_and_descriptors_outside_the_bounds_are_counted():
+    """User cases 1 and 4."""
+    module = module_for(*TINY["map_elites"], "budget.iterations=3")
+    describe = module.task.describe
+    module.task.describe = lambda state: (describe(state) + 5).index_fill(0, torch.tensor([3]), torch.nan)
+    with pytest.warns(UserWarning, match="outside the bounds"):
+        train(module)
+    assert (module.metrics["dropped"], module.metrics["share_outside"]) == (3, 15 / 16)
+
+
+def test_a_noisy_task_ends_with_corrected_scores():
+    module = fit("algorithm=map_elites", *SMALL, "task.random_start=true", "archive.shape=[50,50]", "budget.iterations=30")
+    assert 0 < module.final_metrics()["corrected_coverage"] < 0.9 * module.metrics["coverage"]
+    assert fit(*TINY["map_elites"], "budget.iterations=1").final_metrics() == {}
+
+
+def test_compiled_rollouts_equal_eager_ones():
+    module = module_for("algorithm=map_elites", *SMALL)
+    weights = module.actor.mlp.initial(64)
+    compiled = Rollout(module.task, module.actor, fuse=True)(weights)
+    assert_close(compiled.fitness, module.play(weights).fitness, atol=1e-3, rtol=1e-4)
+
+
+REPLAY = """
+import json, sys, gymnasium, lit_qd
+env, results = gymnasium.make("lit_qd.tasks:lit_qd/PointMaze-v0"), []
+for policy in list(lit_qd.load(sys.argv[1]))[::4]:
+    (observation, _), total, done = env.reset(), 0, False
+    while not done:
+        observation, reward, terminated, truncated, _ = env.step(policy(observation).numpy())
+        total, done = total + float(reward), terminated or truncated
+    results.append([total, *observation.tolist()])
+print(json.dumps(results))
+"""
+
+
+def test_saved_elites_replay_in_a_new_process(tmp_path):
+    """User case 6."""
+    fit("algorithm.batch_size=64", "budget.iterations=3", preset="map_elites_point_maze", out=tmp_path)
+    replayed = json.loads(subprocess.check_output([sys.executable, "-c", REPLAY, tmp_path]))
+    policies = lit_qd.load(tmp_path)
+    stored = torch.cat([policies.fitness.unsqueeze(1), policies.descriptor], dim=1)[::4]
+    assert len(stored) > 5
+    assert_close(torch.tensor(replayed), stored, atol=1e-3, rtol=1e-4)
