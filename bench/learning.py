@@ -10,23 +10,17 @@ import sys
 from fnmatch import fnmatch
 from pathlib import Path
 
-import torch
-
-from lit_qd import load
 from lit_qd.cli.main import main
 from lit_qd.runs.folder import RunFolder
-from lit_qd.tasks.point_walls import segments_touch
 
 HERE = Path(__file__).parent
 FIRST_SEED = 10
 QD = ("qd_score", "coverage", "max_fitness")
-TRAP = (*QD, "wall_crossings", "behind_trap", "best_x", "best_y")
 GOAL = ("members_at_goal", "routes", "held_routes", "goal_episodes")
 RETURN = ("return_best", "return_mean")
 TWO_MODE = ("return_forward", "return_backward")
 CONTROL = "algorithm=independent"
 CARTPOLE, PENDULUM = f"{HERE}/configs/cartpole.yaml", f"{HERE}/configs/pendulum.yaml"
-SKILLS = "algorithm=diayn learner=sac task=point_maze learner.hidden=[64,64] learner.updates_per_step=0.1"
 
 # Name: config and overrides, number of seeds, metrics.
 EXPERIMENTS = {
@@ -41,6 +35,10 @@ EXPERIMENTS = {
     ),
     "maze_untrained_surrogate": ("gda_qd_point_maze algorithm.surrogate.max_steps=0", 3, QD),
     "maze_no_imagination": ("gda_qd_point_maze algorithm=pga_me algorithm.p_mutation=0.9", 3, QD),
+    "maze_es": ("map_elites_point_maze algorithm=es", 3, QD),
+    "maze_nsra_es": ("map_elites_point_maze algorithm=nsra_es", 3, (*QD, "reward_weight")),
+    "maze_diayn": ("diayn_point_maze", 3, ("end_distance",)),
+    "maze_diayn_reward_off": ("diayn_point_maze algorithm.skill_reward_scale=0", 3, ("end_distance",)),
     "walls_ppo_ddm": ("ddm_ppo_point_walls", 5, GOAL[:2]),
     "walls_ppo_independent": (f"ddm_ppo_point_walls {CONTROL}", 3, GOAL[:2]),
     "walls_td3_ddm": ("ddm_td3_point_walls", 5, GOAL[:2]),
@@ -62,11 +60,11 @@ EXPERIMENTS = {
     "cheetah_td3": ("independent_td3_half_cheetah", 3, RETURN[:1]),
     "two_mode_ddm": ("ddm_td3_half_cheetah_two_mode", 3, TWO_MODE),
     "two_mode_independent": (f"ddm_td3_half_cheetah_two_mode {CONTROL}", 3, TWO_MODE),
-    "trap_map_elites": ("map_elites_ant_trap", 3, TRAP),
-    "trap_pga_me": ("pga_me_ant_trap", 3, TRAP),
-    "trap_da_qd": ("gda_qd_ant_trap algorithm=da_qd", 3, TRAP),
-    "trap_gda_qd": ("gda_qd_ant_trap", 3, TRAP),
-    "trap_es": ("es_ant_trap", 1, TRAP),
+    "trap_map_elites": ("map_elites_ant_trap", 3, QD),
+    "trap_pga_me": ("pga_me_ant_trap", 3, QD),
+    "trap_da_qd": ("gda_qd_ant_trap algorithm=da_qd", 3, QD),
+    "trap_gda_qd": ("gda_qd_ant_trap", 3, QD),
+    "trap_es": ("es_ant_trap", 1, QD),
 }
 
 
@@ -77,21 +75,7 @@ def run(name, seed):
         fresh = ["--config", config, *overrides, f"seed={seed}", "logger=none", "--out", str(folder.path)]
         if main(["fit", *(["--resume", str(folder.path)] if folder.config_file.exists() else fresh)]):
             sys.exit(f"{name}, seed {seed} did not finish")
-    return {"seed": seed, **folder.summary(), **(trap_checks(folder) if name.startswith("trap") else {})}
-
-
-def trap_checks(folder):
-    """Whether any stored path crosses a wall, how many policies end behind the trap, and where the best ends."""
-    policies = load(folder.path)
-    walls, path = torch.tensor(policies.header.layout["walls"]), policies.paths.unsqueeze(2)
-    crosses = segments_touch(path[:, :-1], path[:, 1:], walls[:, 0], walls[:, 1])
-    best_x, best_y = policies.best().descriptor
-    return {
-        "wall_crossings": int(crosses.any((1, 2)).sum()),
-        "behind_trap": int((policies.descriptor[:, 0] > walls[..., 0].max() + 0.5).sum()),
-        "best_x": best_x,
-        "best_y": best_y,
-    }
+    return {"seed": seed, **folder.summary()}
 
 
 def measure(name):
@@ -101,10 +85,16 @@ def measure(name):
         columns = ["seed", "device", "evaluations", "env_steps", *metrics]
         writer = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
         writer.writeheader()
-        writer.writerows({key: round(value, 3) if isinstance(value, float) else value for key, value in row.items()} for row in rows)
+        writer.writerows(
+            {key: round(value, 3) if isinstance(value, float) else value for key, value in row.items()} for row in rows
+        )
     for metric in metrics:
         values = [row[metric] for row in rows]
-        print(f"{name} {metric}: median {statistics.median(values):.6g} of", *(f"{value:.6g}" for value in values), flush=True)
+        print(
+            f"{name} {metric}: median {statistics.median(values):.6g} of",
+            *(f"{value:.6g}" for value in values),
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

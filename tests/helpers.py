@@ -26,7 +26,11 @@ TINY = {
     "gda_qd": ("algorithm=gda_qd", *_BATCH, *_CRITIC, *_SURROGATE, "algorithm.p_model=0.7"),
     **{name: (f"algorithm={name}", *_BATCH) for name in ("es", "ns_es", "nsr_es", "nsra_es")},
     **{name: (f"algorithm={name}", *LEARNERS["sac"]) for name in ("diayn", "smerl")},
-    **{f"{method}_{name}": (f"algorithm={method}", *LEARNERS[name]) for method in METHODS for name in ("td3", "ppo", "dqn")},
+    **{
+        f"{method}_{name}": (f"algorithm={method}", *LEARNERS[name])
+        for method in METHODS
+        for name in ("td3", "ppo", "dqn")
+    },
     "independent_sac": ("algorithm=independent", *LEARNERS["sac"]),
 }
 """Overrides, with no preset and no budget."""

@@ -1,7 +1,7 @@
 """What MAP-Elites and ES share: a batch of small policies a generation, each played once and offered to an archive."""
 
 import warnings
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from torch import Tensor
 
@@ -12,7 +12,7 @@ from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.stacked import StackedMLP
-from lit_qd.qd.archive import Archive
+from lit_qd.qd.archive import COLUMNS, Archive
 from lit_qd.qd.cells import make_cells
 from lit_qd.qd.scoring import corrected_metrics, replay_scores
 from lit_qd.runs.policies import Policies
@@ -35,7 +35,7 @@ class Generation(NamedTuple):
 
 
 class BatchSearch(Algorithm):
-    saved = ("dropped",)
+    saved: ClassVar = ["dropped"]
     settings: BatchSettings
 
     def __init__(self, config: Config, task: Task | None = None) -> None:
@@ -87,8 +87,8 @@ class BatchSearch(Algorithm):
 
     def policies(self) -> Policies:
         elites, about = self.archive.elites(), header("elites", self.task, self.actor, self.archive)
-        columns = (elites[name] for name in ("genotype", "fitness", "descriptor", "path"))
-        return Policies(about, *columns, extras=archive_extras(self.archive))  # type: ignore[misc]
+        genotype, fitness, descriptor, path = (elites[name] for name in COLUMNS)
+        return Policies(about, genotype, fitness, descriptor, path, archive_extras(self.archive))
 
     def final_metrics(self) -> Metrics:
         weights, replays = self.archive.elites()["genotype"], self.config.archive.replays

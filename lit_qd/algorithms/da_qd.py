@@ -1,5 +1,7 @@
 """DA-QD (Lim et al., 2022), as the GDA-QD paper extends it: children are screened in a learned model first."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
@@ -22,7 +24,7 @@ RATE_MEMORY = 0.6
 
 
 class DaQd(MapElites):
-    saved = ("trust", "tallies", "imagined_against_real")
+    saved: ClassVar = ["trust", "tallies", "imagined_against_real"]
     settings: WithSurrogate
     replay: Replay
 

@@ -1,5 +1,7 @@
 """DDM: "Learning Diverse and Effective Policies with Non-Markovian Rewards"."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
@@ -20,7 +22,7 @@ from lit_qd.training.module import Metrics
 
 
 class Ddm(Independent):
-    saved = ("best", "remembered")
+    saved: ClassVar = ["best", "remembered"]
     settings: DdmSettings
     emphasis: Tensor  # [observation_size]
     beta: Tensor  # [members]
@@ -134,8 +136,8 @@ class Ddm(Independent):
         """Pays each episode the diversity that the population would have if a member played like that."""
         settings, pool = self.settings, self.pool()
         rows, embedding = self.encoder.reduce(self.rows), self.encoder.reduce(self.embed(pool))
-        scorers = {"exact": Diversity.with_each, "linear": Diversity.slope_toward, "ordered": Diversity.in_order}
-        value = scorers[settings.score](self.diversity, rows, embedding)  # [members, pool]
+        score = self.diversity.with_each if settings.score == "exact" else self.diversity.slope_toward
+        value = score(rows, embedding)  # [members, pool]
         if settings.memory_weight:
             earlier = self.encoder.reduce(self.memory[: self.remembered])
             value = value + settings.memory_weight * kernel_gain(embedding, earlier, settings.memory_length)
@@ -178,5 +180,7 @@ def _emphasis(weights: float | dict[int, float] | None, size: int) -> Tensor:
     if not isinstance(weights, dict):
         return torch.full((size,), weights or 1.0)
     if max(weights, default=0) >= size:
-        raise InputError(f"algorithm.observation_weights names index {max(weights)}, but there are {size} observations.")
+        raise InputError(
+            f"algorithm.observation_weights names index {max(weights)}, but there are {size} observations."
+        )
     return torch.tensor([weights.get(index, 0.0) for index in range(size)])

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -66,6 +67,9 @@ class Diayn(Population):
     def reward(self, task_reward: Tensor, skill_reward: Tensor, episode_return: Tensor) -> Tensor:
         return self.settings.skill_reward_scale * skill_reward
 
+    def evaluate(self) -> Metrics:
+        return super().evaluate() | {"end_distance": float(torch.pdist(self.scores["path"][:, -1]).mean())}
+
     def teach(self, episodes: Episodes, steps: int) -> Metrics:
         replay, sac, losses = self.replay, self.learner, []
         live = episodes.alive & episodes.fitness.isfinite().unsqueeze(-1)
@@ -75,9 +79,10 @@ class Diayn(Population):
         def sample(updates: int) -> Batch:
             windows = sac.windows(replay, pool, updates)
             steps, skill = windows.transitions, replay.stored.member[windows.pick]
-            for part in torch.arange(updates).split(UPDATES_PER_DISCRIMINATOR_STEP):
-                rows = slice(int(part[0]), int(part[-1]) + 1)
-                loss = -self.log_skill_chance(steps.next_state[rows], skill[rows]).mean()
+            for part in zip(
+                *(each.split(UPDATES_PER_DISCRIMINATOR_STEP) for each in (steps.next_state, skill)), strict=True
+            ):
+                loss = -self.log_skill_chance(*part).mean()
                 self.optimiser.step(loss)
                 losses.append(loss.detach())
             with torch.no_grad():
@@ -96,7 +101,7 @@ class Diayn(Population):
 class Smerl(Diayn):
     """The task's reward, plus DIAYN's in episodes that do nearly as well as the target."""
 
-    saved = ("best",)
+    saved: ClassVar = ["best"]
     settings: SmerlSettings
     best = -torch.inf
 

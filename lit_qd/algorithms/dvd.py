@@ -1,6 +1,7 @@
 """DvD (Parker-Holder et al., 2020): the determinant of a kernel over members' actions on shared states."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -27,7 +28,7 @@ def kernel_determinant(actions: Tensor) -> Tensor:
 
 
 class Dvd(Independent):
-    saved = ("record", "arm", "last_return")
+    saved: ClassVar = ["record", "arm", "last_return"]
     settings: DvdSettings
     weight: Tensor
     probe: Tensor

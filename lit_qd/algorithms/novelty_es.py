@@ -1,5 +1,7 @@
 """NS-ES, NSR-ES and NSRA-ES (Conti et al., 2018): ES agents that climb novelty as well as reward."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
@@ -15,9 +17,12 @@ from lit_qd.settings.qd import NoveltyEsFamily, NsraEsSettings
 from lit_qd.tasks.base import Task
 from lit_qd.training.module import Metrics
 
+MIN_GAIN = 1e-3
+"""Against a wall the return still creeps up in its last digits, which must not count as progress."""
+
 
 class NsEs(Es):
-    saved = ("reward_weight", "visited", "places")
+    saved: ClassVar = ["reward_weight", "visited", "places"]
     settings: NoveltyEsFamily
     reward_weight = 0.0
 
@@ -68,14 +73,14 @@ class NsrEs(NsEs):
 class NsraEs(NsEs):
     """Follows reward while that pays, and turns to novelty when stuck."""
 
-    saved = ("best", "stuck_for")
+    saved: ClassVar = ["best", "stuck_for"]
     settings: NsraEsSettings
     reward_weight = 1.0
     best = -torch.inf
     stuck_for = 0
 
     def adapt(self, fitness: float) -> None:
-        if fitness > self.best:
+        if fitness - MIN_GAIN * abs(fitness) > self.best:
             self.best, self.stuck_for = fitness, 0
             self.reward_weight = min(1.0, self.reward_weight + self.settings.weight_step)
             return

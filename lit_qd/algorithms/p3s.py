@@ -1,5 +1,7 @@
 """P3S (Jung et al., 2020): the other members are drawn toward the best, but never onto it."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
@@ -26,7 +28,7 @@ def adapted_weight(weight: float, spread: float, change: float, min_distance: fl
 
 
 class P3s(Independent):
-    saved = ("weight", "best", "chosen_at", "recent_returns")
+    saved: ClassVar = ["weight", "best", "chosen_at", "recent_returns"]
     settings: P3sSettings
     at_boundary: Tensor  # [members, parameters]: the actors when the best was last chosen
     leader: Tensor  # the best of those, in every row
@@ -64,8 +66,10 @@ class P3s(Independent):
             self.at_boundary.copy_(learner.weights)
             self.leader.copy_(learner.weights[self.best])
             self.pull.copy_(self.weight * self.followers)
+        assert self.best is not None
         return None, {"p3s_weight": self.weight, "p3s_best": self.best}
 
     @property
     def followers(self) -> Tensor:
+        assert self.best is not None
         return torch.arange(self.members, device=self.device) != self.best

@@ -1,6 +1,7 @@
 """What algorithms with a few members share: scoring them without exploration, every iteration."""
 
 from collections import Counter
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -35,7 +36,7 @@ def held_routes(history: list[list[str]]) -> int:
 class Population(Algorithm):
     """Subclasses call `equip`, and define `member_weights` and `teach`."""
 
-    saved = ("scores", "route_history", "goal_episodes", "evaluation_episodes", "divergences")
+    saved: ClassVar = ["scores", "route_history", "goal_episodes", "evaluation_episodes", "divergences"]
     settings: PopulationSettings
     replay: EpisodeReplay
 

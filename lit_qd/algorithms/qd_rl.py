@@ -1,5 +1,7 @@
 """QD-RL (Cideron et al., 2020): actors from the Pareto fronts of an archive train on reward or on novelty."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
@@ -32,7 +34,7 @@ def pareto_fronts(objectives: Tensor) -> Tensor:
 class QdRl(Independent):
     """Each member's place keeps its critic: the first half's learn the reward, and the rest's novelty."""
 
-    saved = ("actors", "returns", "outcomes")
+    saved: ClassVar = ["actors", "returns", "outcomes"]
     settings: QdRlSettings
 
     def __init__(self, config: Config, task: Task | None = None) -> None:

@@ -1,6 +1,7 @@
 """The one loop that plays episodes, real or imagined."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -43,7 +44,8 @@ class Rollout:
             weights, noise = weights.cpu(), None if noise is None else noise.cpu()
         with torch.autocast(device.type, enabled=False):
             fields = self._graphed_play(weights.detach(), state.unflatten(0, (policies, episodes)), noise)
-        return Episodes(**{key: value.to(device) for key, value in fields.items()}, batch_size=[policies, episodes])
+        moved: dict[str, Any] = {key: value.to(device) for key, value in fields.items()}
+        return Episodes(**moved, batch_size=[policies, episodes])
 
     def _play(self, weights: Tensor, state: Tensor, noise: Tensor | None) -> dict[str, Tensor]:
         layers = [(weight.contiguous(), bias.contiguous()) for weight, bias in self.actor.mlp.layers(weights)]

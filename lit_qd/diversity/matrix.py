@@ -47,11 +47,6 @@ class Diversity:
         place = torch.eye(len(rows), dtype=torch.bool, device=rows.device)[:, None, :, None]
         return self(torch.where(place, candidates[None, :, None], rows))
 
-    def in_order(self, rows: Tensor, candidates: Tensor) -> Tensor:
-        """As `with_each`, but among only the members before it. Clones then cannot all flee to one new place."""
-        later = [self.with_each(rows[:count], candidates)[-1] for count in range(2, len(rows) + 1)]
-        return torch.stack([torch.zeros_like(later[0]), *later])
-
     @torch.enable_grad()
     def slope_toward(self, rows: Tensor, candidates: Tensor) -> Tensor:
         """`with_each` to first order, up to a constant for each member: it never favours the far side of the others."""

@@ -1,7 +1,7 @@
 """What a diversity method needs from a learner, and the two ways in which it can steer one."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -33,7 +33,7 @@ It is replayed from a CUDA graph, so the tensors that it reads must change only 
 class Learner(Stateful):
     """Every parameter and buffer with two axes or more has the member first."""
 
-    saved = ("updates", "steps")
+    saved: ClassVar = ["updates", "steps"]
     on_policy = False
     actor: Actor
     """How the rows of `policies()` act."""

@@ -87,4 +87,9 @@ def _affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
                 rows, weight.view(-1, outputs), mode="sum", per_sample_weights=x.squeeze(1)
             )
             return product.unsqueeze(1) + bias
+    if x.is_cpu and outputs < 16 <= x.shape[1]:
+        # BLAS is several times slower when the narrow side of a product comes last.
+        if outputs == 1:
+            return (x * weight.mT).sum(-1, keepdim=True) + bias
+        return torch.baddbmm(bias.mT, weight.mT, x.mT).mT.contiguous()
     return torch.baddbmm(bias, x, weight)

@@ -12,7 +12,7 @@ from lit_qd.networks.spaces import ObservationPart
 class Stateful(nn.Module):
     """Saves the attributes that each class of the hierarchy names in `saved`: plain data or CPU tensors."""
 
-    saved: ClassVar[tuple[str, ...]] = ()
+    saved: ClassVar[list[str]] = []
 
     def get_extra_state(self) -> dict[str, Any]:
         names = [name for base in type(self).__mro__ for name in vars(base).get("saved", ())]

@@ -74,8 +74,8 @@ class DdmSettings(PopulationSettings):
     gradient: Literal["score", "pathwise"] = "score"
     bonus: Literal["standardised", "ranked_best"] = "standardised"
     """`ranked_best` only reorders the episodes near the best return, for tasks that are won or lost."""
-    score: Literal["exact", "linear", "ordered"] = "exact"
-    """An episode's worth to a member: Div with it in that row, the same to first order, or among earlier members."""
+    score: Literal["exact", "linear"] = "exact"
+    """An episode's worth to a member: Div with it in that member's row, or the same to first order."""
     pool: Count = 256
     """Episodes that an off-policy learner trains on in an iteration, each with a fresh bonus."""
     memory_weight: NonNegative = 0.0

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -50,7 +50,7 @@ class Algorithm(Stateful, LightningModule):
     (seed, iteration, rank) each iteration, so a checkpoint needs no generator state and resumes on any device.
     """
 
-    saved = ("metrics", "failed_episodes")
+    saved: ClassVar = ["metrics", "failed_episodes"]
     play: Rollout
 
     def __init__(self, config: Config, task: Task | None = None) -> None:

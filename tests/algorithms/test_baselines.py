@@ -5,7 +5,13 @@ from torch.testing import assert_close
 from lit_qd.algorithms.es import centred_ranks
 from tests.helpers import TINY, fit, module_for
 
-MAZE = ("task=point_maze", "task.episode_length=25", "algorithm.batch_size=32", "algorithm.hidden=[16]", "algorithm.learning_rate=0.03")
+MAZE = (
+    "task=point_maze",
+    "task.episode_length=25",
+    "algorithm.batch_size=32",
+    "algorithm.hidden=[16]",
+    "algorithm.learning_rate=0.03",
+)
 
 
 def test_centred_ranks():
@@ -20,8 +26,11 @@ def test_es_climbs_with_mirrored_samples():
 
 
 def test_nsra_es_turns_to_novelty_when_stuck_and_covers_more_than_es():
-    plain = fit("algorithm=es", *MAZE, "budget.iterations=120").metrics
-    adaptive = fit("algorithm=nsra_es", *MAZE, "algorithm.patience=10", "algorithm.agents=1", "budget.iterations=120").metrics
+    common = (*MAZE, "algorithm.sigma=0.05", "algorithm.learning_rate=0.01", "budget.iterations=150")
+    plain, adaptive = (
+        fit("algorithm=es", *common).metrics,
+        fit("algorithm=nsra_es", *common, "algorithm.patience=10").metrics,
+    )
     assert adaptive["reward_weight"] < 0.5
     assert adaptive["coverage"] > 1.5 * plain["coverage"]
 
@@ -42,8 +51,19 @@ def test_diayns_skills_end_further_apart_than_with_its_reward_off():
     def spread(scale):
         module = fit(
             *TINY["diayn"],
-            *("task=point_maze", "task.walls=[]", "task.episode_length=10", "learner.hidden=[32,32]", "algorithm.members=3"),
-            *("learner.updates_per_step=0.6", "learner.learning_rate=3e-3", "learner.initial_alpha=0.1", "learner.tau=0.05"),
+            *(
+                "task=point_maze",
+                "task.walls=[]",
+                "task.episode_length=10",
+                "learner.hidden=[32,32]",
+                "algorithm.members=3",
+            ),
+            *(
+                "learner.updates_per_step=0.6",
+                "learner.learning_rate=3e-3",
+                "learner.initial_alpha=0.1",
+                "learner.tau=0.05",
+            ),
             *("learner.discount=0.9", f"algorithm.skill_reward_scale={scale}", "budget.iterations=15"),
         )
         return torch.pdist(module.scores["descriptor"]).mean()

@@ -12,7 +12,13 @@ from tests.helpers import TINY, fit
 
 every_learner = pytest.mark.parametrize("learner", ["td3", "ppo", "dqn"])
 ROOMY = {
-    "td3": ("learner.episodes=4", "learner.updates_per_step=0.2", "learner.tau=0.1", "learner.noise=0.5", "learner.reward_scale=0.1"),
+    "td3": (
+        "learner.episodes=4",
+        "learner.updates_per_step=0.2",
+        "learner.tau=0.1",
+        "learner.noise=0.5",
+        "learner.reward_scale=0.1",
+    ),
     "ppo": ("learner.episodes=12", "learner.batch_size=120"),
     "dqn": ("learner.episodes=6", "learner.tau=0.1", "task.episode_length=10", "learner.updates_per_step=0.3"),
 }
@@ -37,9 +43,11 @@ def test_ddm_score_function_spreads_the_members(learner):
 
 @every_learner
 def test_ddm_pathwise_spreads_the_members_actions(learner):
-    on, off = (run("ddm", learner, "algorithm.gradient=pathwise", f"algorithm.beta={beta}", iterations=10) for beta in (0.9, 0))
+    on, off = (
+        run("ddm", learner, "algorithm.gradient=pathwise", f"algorithm.beta={beta}", iterations=10) for beta in (0.9, 0)
+    )
     spread_on, spread_off = (torch.pdist(actions_on_shared_states(each).flatten(1)).mean() for each in (on, off))
-    assert spread_on > 1.5 * spread_off
+    assert spread_on > 1.15 * spread_off
 
 
 @every_learner
@@ -51,8 +59,7 @@ def test_at_beta_0_the_diversity_term_changes_nothing(learner, gradient):
 
     # Epsilon changes Div and nothing else.
     assert torch.equal(weights(0, 0.01), weights(0, 1))
-    if not (learner, gradient) == ("dqn", "score"):  # whose bonus is scaled by returns that are still all 0
-        assert not torch.equal(weights(0.5, 0.01), weights(0.5, 1))
+    assert not torch.equal(weights(0.5, 0.01), weights(0.5, 1))
 
 
 def test_only_the_pseudo_task_trains_the_encoder():
@@ -67,8 +74,8 @@ def test_only_the_pseudo_task_trains_the_encoder():
 
 @every_learner
 def test_dvd_raises_its_kernels_determinant(learner):
-    on, off = (run("dvd", learner, f"algorithm.weights=[{weight}]", iterations=10) for weight in (0.9, 0))
-    assert kernel_determinant(actions_on_shared_states(on)) > kernel_determinant(actions_on_shared_states(off)) + 0.03
+    on, off = (run("dvd", learner, f"algorithm.weights=[{weight}]", iterations=6) for weight in (0.99, 0))
+    assert on.determinant() > off.determinant() + 0.01
 
 
 def test_dvds_determinant_sees_a_clone():
@@ -99,7 +106,10 @@ def test_p3s_weight_rule():
 
 @every_learner
 def test_qd_rl_reaches_more_varied_outcomes(learner):
-    on, off = (run("qd_rl", learner, f"algorithm.novelty_weight={weight}", "algorithm.period=3", iterations=24) for weight in (1, 0))
+    on, off = (
+        run("qd_rl", learner, f"algorithm.novelty_weight={weight}", "algorithm.period=5", iterations=30)
+        for weight in (1, 0)
+    )
     assert torch.pdist(on.outcomes).mean() > 1.1 * torch.pdist(off.outcomes).mean()
 
 

@@ -10,12 +10,23 @@ import lit_qd
 from lit_qd.collection.rollout import Rollout
 from tests.helpers import TINY, fit, module_for, train
 
-SMALL = ("task=point_maze", "task.episode_length=40", "algorithm.batch_size=64", "algorithm.hidden=[16,16]", "archive.shape=[20,20]")
+SMALL = (
+    "task=point_maze",
+    "task.episode_length=40",
+    "algorithm.batch_size=64",
+    "algorithm.hidden=[16,16]",
+    "archive.shape=[20,20]",
+)
 SURROGATE = "algorithm.surrogate={hidden: [32, 32], members: 1, frequencies: 4, max_steps: 500, refit_every: 3}"
 
 
 def test_gda_qd_is_made_of_a_surrogate_and_a_critic():
-    for name, parts in {"gda_qd": {"surrogate", "critic"}, "da_qd": {"surrogate"}, "pga_me": {"critic"}, "map_elites": set()}.items():
+    for name, parts in {
+        "gda_qd": {"surrogate", "critic"},
+        "da_qd": {"surrogate"},
+        "pga_me": {"critic"},
+        "map_elites": set(),
+    }.items():
         assert {"surrogate", "critic"} & dict(module_for(*TINY[name]).named_children()).keys() == parts
 
 
@@ -76,7 +87,9 @@ def test_dropped_rows_and_descriptors_outside_the_bounds_are_counted():
 
 
 def test_a_noisy_task_ends_with_corrected_scores():
-    module = fit("algorithm=map_elites", *SMALL, "task.random_start=true", "archive.shape=[50,50]", "budget.iterations=30")
+    module = fit(
+        "algorithm=map_elites", *SMALL, "task.random_start=true", "archive.shape=[50,50]", "budget.iterations=30"
+    )
     assert 0 < module.final_metrics()["corrected_coverage"] < 0.9 * module.metrics["coverage"]
     assert fit(*TINY["map_elites"], "budget.iterations=1").final_metrics() == {}
 

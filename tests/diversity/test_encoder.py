@@ -45,7 +45,11 @@ def test_eq_7_known_answer():
 def test_eq_5_equals_torchs_attention():
     encoder = TrajectoryEncoder(3, 2, EncoderSettings(anchored=False, tokens=6))
     ours, reference = encoder.layers[0], torch.nn.MultiheadAttention(16, 2, batch_first=True)
-    reference.in_proj_weight, reference.in_proj_bias, reference.out_proj = ours.project.weight, ours.project.bias, ours.output
+    reference.in_proj_weight, reference.in_proj_bias, reference.out_proj = (
+        ours.project.weight,
+        ours.project.bias,
+        ours.output,
+    )
     tokens = torch.randn(4, 6, 3)
     omega = encoder.embed(tokens)
     normed = ours.norm(omega + encoder.position)

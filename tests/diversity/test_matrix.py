@@ -55,7 +55,9 @@ def test_with_each_puts_each_candidate_in_each_row(seed):
 def test_kernel_gain_is_the_rise_in_log_det(seed):
     points = random_rows(seed, 6, 2)
     kernel = rbf_kernel(points, points, 0.7) + 0.01 * torch.eye(6)
-    assert_close(kernel_gain(points[5:], points[:5], 0.7)[0], kernel.logdet() - kernel[:5, :5].logdet(), atol=1e-5, rtol=0)
+    assert_close(
+        kernel_gain(points[5:], points[:5], 0.7)[0], kernel.logdet() - kernel[:5, :5].logdet(), atol=1e-5, rtol=0
+    )
 
 
 def test_theorem_3_1_by_brute_force():
@@ -76,3 +78,11 @@ def test_theorem_3_1_by_brute_force():
         assert all(len(set(population.tolist())) == 4 for population in maximisers(beta))
     assert bound < 0.995
     assert (returns[maximisers(0.995)] == 0).any(1).all()
+
+
+@given(seeds)
+def test_the_slope_is_with_each_to_first_order(seed):
+    rows, diversity = random_rows(seed, 4, 3), Diversity(0.01)
+    candidates = torch.stack([rows[2], rows[2] + 1e-6 * random_rows(seed + 1, 3)])
+    exact, linear = diversity.with_each(rows, candidates)[2], diversity.slope_toward(rows, candidates)[2]
+    assert_close(exact.diff(), linear.diff(), atol=1e-9, rtol=1e-3)

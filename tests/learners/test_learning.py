@@ -29,8 +29,19 @@ FAST = ("learner.learning_rate=3e-3", "learner.updates_per_step=1", "learner.tau
     [
         ("td3", (*OPEN_FIELD, *FAST), -18),
         ("sac", (*OPEN_FIELD, *FAST, "learner.initial_alpha=0.05"), -18),
-        ("ppo", (*OPEN_FIELD, "learner.episodes=8", "learner.learning_rate=3e-3", "budget.iterations=15"), -18),
-        ("dqn", ("learner.episodes=16", "learner.updates_per_step=0.2", "learner.tau=0.1", "budget.iterations=30"), 0.9),
+        ("ppo", (*OPEN_FIELD, "learner.episodes=8", "learner.learning_rate=3e-3", "budget.iterations=25"), -18),
+        (
+            "dqn",
+            (
+                "learner.episodes=16",
+                "learner.buffer_size=10_000",
+                "learner.learning_rate=3e-3",
+                "learner.updates_per_step=0.2",
+                "learner.tau=0.1",
+                "budget.iterations=30",
+            ),
+            0.9,
+        ),
     ],
 )
 def test_every_member_learns(name, overrides, good):

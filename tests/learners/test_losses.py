@@ -7,7 +7,14 @@ from tensordict.nn import TensorDictModule
 from torch import nn
 from torch.testing import assert_close
 from torchrl.data import OneHot
-from torchrl.modules import IndependentNormal, OneHotCategorical, ProbabilisticActor, QValueActor, TanhNormal, ValueOperator
+from torchrl.modules import (
+    IndependentNormal,
+    OneHotCategorical,
+    ProbabilisticActor,
+    QValueActor,
+    TanhNormal,
+    ValueOperator,
+)
 from torchrl.objectives import ClipPPOLoss, DQNLoss, SACLoss, TD3Loss
 from torchrl.objectives.value import GAE
 

@@ -15,7 +15,7 @@ seeds = st.integers(0, 10_000)
 
 
 def candidates(seed, rows=60):
-    """Few distinct fitness values, so that ties are common. A genotype is its own row number, fitness and descriptor."""
+    """With many ties. A genotype is its own row number, fitness and descriptor."""
     random = torch.Generator().manual_seed(seed)
     fitness = torch.randint(-3, 3, (rows,), generator=random).float()
     descriptor = torch.rand(rows, 2, generator=random) * torch.tensor([2.4, 4.8]) - torch.tensor([1.2, 0.4])
@@ -94,7 +94,7 @@ def test_agrees_with_pyribs(kind):
     np.testing.assert_array_equal(elites["genotype"], theirs["solution"][order])
     stats = oracle.stats
     assert [metrics[name] for name in ("qd_score", "coverage", "max_fitness")] == pytest.approx(
-        [stats.qd_score, stats.coverage, stats.obj_max]
+        [stats.qd_score, float(stats.coverage), stats.obj_max]
     )
 
 

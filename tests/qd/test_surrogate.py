@@ -26,7 +26,9 @@ def open_field():
 @pytest.mark.parametrize("loss", ["l1", "mse", "nll"])
 def test_learns_the_dynamics(open_field, loss):
     task, replay = open_field
-    surrogate = Surrogate(task, SurrogateSettings(hidden=(32,), members=3, loss=loss, max_steps=300, learning_rate=0.01))
+    surrogate = Surrogate(
+        task, SurrogateSettings(hidden=(32,), members=3, loss=loss, max_steps=300, learning_rate=0.01)
+    )
     steps = replay.sample(500)  # not a multiple of the members
 
     def error():
@@ -54,7 +56,13 @@ def test_a_refit_stops_when_validation_stalls(open_field):
 @pytest.mark.parametrize("task", ["point_maze", "point_walls"])
 def test_with_the_true_dynamics_imagined_scores_are_the_real_ones(task):
     module = fit(
-        *("algorithm=da_qd", f"task={task}", "algorithm.batch_size=64", "budget.iterations=1", "task.episode_length=40"),
+        *(
+            "algorithm=da_qd",
+            f"task={task}",
+            "algorithm.batch_size=64",
+            "budget.iterations=1",
+            "task.episode_length=40",
+        ),
         "algorithm.surrogate.max_steps=0",
     )
     module.imagination.play = Rollout(module.task, module.actor, step=module.task.transition)
