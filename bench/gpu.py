@@ -1,6 +1,5 @@
-"""Runs the GPU tests, then times the GPU path. Usage: python bench/gpu.py [--skip-tests]"""
+"""Times the GPU path, then runs the GPU tests. Usage: python bench/gpu.py"""
 
-import json
 import statistics
 import subprocess
 import sys
@@ -30,24 +29,20 @@ def imagined_round_ms():
     return statistics.median(times[10:])
 
 
+def report(what, figure):
+    print(f"{what}: {figure:,.5g}", flush=True)
+
+
 def main():
     print(torch.cuda.get_device_name(), "torch", torch.__version__, flush=True)
-    status = 0
-    if "--skip-tests" not in sys.argv:
-        tests = Path(__file__).parents[1] / "tests" / "test_gpu.py"
-        status = subprocess.call([sys.executable, "-m", "pytest", "-q", "-n", "4", tests])
     full_size = ("learner.hidden=[256,256]", "learner.batch_size=256", "learner.updates_per_step=1")
+    report("paper/gda_qd_ant_trap, ms an imagined round", imagined_round_ms())
     td3 = timed_fit("ddm_td3_half_cheetah", CUDA, *full_size, "budget.iterations=10")
+    report("DDM-TD3, member-updates/s", rate(td3, "updates", skip=4))
     maze = timed_fit("map_elites_point_maze", CUDA, "budget.iterations=200")
-    gda_qd = timed_fit("paper/gda_qd_point_maze", CUDA, "budget.iterations=12", "compile=true")
-    figures = {
-        "DDM-TD3 member-updates/s": rate(td3, "updates", skip=4),
-        "MAP-Elites point_maze evaluations/s": rate(maze, "evaluations", skip=5),
-        "paper/gda_qd_point_maze seconds a generation": 1 / rate(gda_qd, "iteration", skip=5),
-        "paper/gda_qd_ant_trap ms an imagined round": imagined_round_ms(),
-    }
-    print(json.dumps(figures, indent=2))
-    return status
+    report("map_elites_point_maze, evaluations/s", rate(maze, "evaluations", skip=5))
+    tests = Path(__file__).parents[1] / "tests" / "test_gpu.py"
+    return subprocess.call([sys.executable, "-m", "pytest", "-q", "-n", "8", tests])
 
 
 if __name__ == "__main__":

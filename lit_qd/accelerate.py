@@ -1,8 +1,8 @@
-"""Two ways to cut the cost of many small tensor operations: fusing them, and replaying them on a GPU."""
+"""Ways to cut the cost of many small tensor operations: fusing them, and replaying them on a GPU."""
 
-import os
-import shutil
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -16,10 +16,33 @@ EAGER_CALLS = 2
 
 
 def fused(function: Callable[..., Result]) -> Callable[..., Result]:
-    """`function` through torch.compile, or as it is on a machine with no C++ compiler."""
-    if shutil.which(os.environ.get("CXX", "g++")) is None:
-        return function
-    return torch.compile(function, dynamic=False)
+    """`function` through torch.compile, or as it is where that fails, as on a machine with no C++ compiler."""
+    from torch._dynamo.exc import TorchDynamoException
+
+    chosen = torch.compile(function, dynamic=False)
+
+    def call(*arguments: Any) -> Result:
+        nonlocal chosen
+        try:
+            return chosen(*arguments)
+        except TorchDynamoException as error:
+            warnings.warn(f"Running without torch.compile, which failed: {str(error).splitlines()[0]}", stacklevel=1)
+            chosen = function
+            return function(*arguments)
+
+    return call
+
+
+@contextmanager
+def tensor_cores(device: torch.device) -> Iterator[None]:
+    """Lets a GPU's matrix products round to TF32, for work whose own error is far larger."""
+    before = torch.get_float32_matmul_precision()
+    if device.type == "cuda":
+        torch.set_float32_matmul_precision("high")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(before)
 
 
 class Graphed(Generic[Result]):

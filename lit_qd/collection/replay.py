@@ -69,8 +69,9 @@ class Replay:
         return self.at((self.written - 1 - age) % self.capacity)
 
     def state_dict(self) -> dict[str, Any]:
-        # TorchRL's own state holds the whole capacity, however little is filled.
-        return {"rows": self.rows.to("cpu", copy=True) if len(self) else torch.empty(0), "written": self.written}
+        # TorchRL's own state holds the whole capacity, however little is filled, and so does a saved view.
+        rows = self.rows.to("cpu", copy=len(self) < self.capacity) if len(self) else torch.empty(0)
+        return {"rows": rows, "written": self.written}
 
     def load_state_dict(self, state: dict[str, Any], device: torch.device) -> None:
         rows = state["rows"].to(device)

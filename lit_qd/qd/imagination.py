@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from lit_qd import distributed
+from lit_qd.accelerate import tensor_cores
 from lit_qd.collection.rollout import Rollout
 from lit_qd.qd.archive import Archive
 from lit_qd.settings.qd import ImaginationSettings
@@ -53,7 +54,8 @@ class Imagination(nn.Module):
 
     def round(self, start: Tensor) -> None:
         children = self.breed(self.archive, len(start))
-        episodes = self.play(children, start=start)
+        with tensor_cores(start.device):
+            episodes = self.play(children, start=start)
         self.archive.add(*map(distributed.gather, (children, episodes.fitness[:, 0], episodes.descriptor[:, 0])))
 
 

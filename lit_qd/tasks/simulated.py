@@ -99,7 +99,7 @@ class Simulated(Task):
         ids = self._live.nonzero()[0]
         rows: Rows = slice(count) if len(ids) == count else ids
         controls = action.numpy(force=True)[rows] * self.action_limit
-        self._ctrl[rows] = np.nan_to_num(controls)
+        self._ctrl[rows] = np.fmax(controls, -self.action_limit)  # Never NaN, which MuJoCo would report.
         before = self._forward_position(rows).copy()
         with suppress(SimulationError):  # The batch's status says which rows.
             batch.step(None if len(ids) == batch.nsim else ids, self.substeps)

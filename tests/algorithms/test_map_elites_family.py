@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -122,3 +123,28 @@ def test_saved_elites_replay_in_a_new_process(tmp_path):
     stored = torch.cat([policies.fitness.unsqueeze(1), policies.descriptor], dim=1)[::4]
     assert len(stored) > 5
     assert_close(torch.tensor(replayed), stored, atol=1e-3, rtol=1e-4)
+
+
+def test_trains_without_a_compiler(tmp_path):
+    command = [sys.executable, "-m", "lit_qd", "fit", *TINY["map_elites"], "compile=true", "logger=none"]
+    command += ["trainer=cpu", "budget.iterations=2", "--out", tmp_path / "run"]
+    without = os.environ | {"CXX": "no-such-compiler", "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
+    result = subprocess.run(command, env=without, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "Running without torch.compile" in result.stderr
+
+
+def test_imagination_foretells_a_walkers_foot_contacts():
+    def error(steps):
+        return fit(
+            *("algorithm=da_qd", "task=hopper", "task.descriptor=feet", "task.episode_length=20"),
+            *(
+                "algorithm.batch_size=64",
+                "algorithm.hidden=[8]",
+                "algorithm.imagination.rounds=2",
+                "budget.iterations=2",
+            ),
+            f"algorithm.surrogate={{hidden: [64], members: 1, max_steps: {steps}}}",
+        ).metrics["imagined_descriptor_error"]
+
+    assert error(steps=500) < 0.6 * error(steps=0)
