@@ -21,7 +21,7 @@ FIVE = "algorithm=independent algorithm.evaluation_episodes=1"
 TD3 = "learner=td3 task=half_cheetah algorithm.evaluation_episodes=1 budget.iterations=3"
 # Stable-Baselines3's defaults.
 PPO = "learner=ppo learner.episodes=2 learner.batch_size=64 learner.epochs=10 learner.learning_rate=3e-4"
-DQN = "learner=dqn learner.batch_size=32 learner.updates_per_step=0.25 learner.target_steps=1"
+DQN = "learner=dqn learner.hidden=[64,64] learner.batch_size=32 learner.updates_per_step=0.25 learner.target_steps=1"
 TRAP = "budget.iterations=6"
 
 # Name: preset, overrides, what is counted, iterations left out.

@@ -19,7 +19,7 @@ def fused(function: Callable[..., Result]) -> Callable[..., Result]:
     """`function` through torch.compile, or as it is where that fails, as on a machine with no C++ compiler."""
     from torch._dynamo.exc import TorchDynamoException
 
-    chosen = torch.compile(function, dynamic=False)
+    chosen = torch.compile(function, dynamic=False, options={"size_asserts": False})
 
     def call(*arguments: Any) -> Result:
         nonlocal chosen

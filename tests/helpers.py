@@ -15,7 +15,14 @@ _WALLS = ("task=point_walls", "task.episode_length=20")
 LEARNERS = {
     "td3": ("learner=td3", *_WALLS, *_OFF_POLICY),
     "ppo": ("learner=ppo", *_WALLS, *_SMALL, "learner.epochs=2"),
-    "dqn": ("learner=dqn", "task=frozen_lake_4x4", *_OFF_POLICY, "learner.updates_per_step=0.5"),
+    "dqn": (
+        "learner=dqn",
+        "task=frozen_lake_4x4",
+        *_OFF_POLICY,
+        "learner.discount=0.99",
+        "learner.target_steps=3",
+        "learner.updates_per_step=0.5",
+    ),
     "sac": ("learner=sac", *_WALLS, *_OFF_POLICY),
 }
 METHODS = ("ddm", "dvd", "p3s", "qd_rl", "independent")

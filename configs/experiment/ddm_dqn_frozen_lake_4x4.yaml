@@ -21,6 +21,7 @@ learner:
   target_steps: 1
   episodes: 16
   batch_size: 128
+  buffer_size: 200_000
   updates_per_step: 0.1
 budget:
   evaluations: 20_000

@@ -9,5 +9,8 @@ algorithm:
     members: 1
     frequencies: 5
     max_steps: 3000
+  imagination:
+    rounds: 20
+    add_buffer: 1024
 budget:
   evaluations: 25_000

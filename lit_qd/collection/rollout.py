@@ -16,6 +16,8 @@ Step = Callable[[Tensor, Tensor], Tensor]
 """State `[count, state_size]` and action `[count, action_size]` -> the next state."""
 
 CHECK_EVERY = 10
+FUSED_STEPS = 5
+"""Calling a compiled function costs a third of a step, so each call takes several."""
 
 
 class Rollout:
@@ -26,7 +28,7 @@ class Rollout:
         self.actor = actor
         self.step = step or task.transition
         self.tensorised = task.tensorised or step is not None
-        self._advance = fused(self._one_step) if fuse and self.tensorised else self._one_step
+        self._advance, self.stride = (fused(self._steps), FUSED_STEPS) if fuse and self.tensorised else (self._steps, 1)
         self._graphed_play = Graphed(self._play)
 
     @torch.no_grad()
@@ -48,23 +50,31 @@ class Rollout:
         return Episodes(**moved, batch_size=[policies, episodes])
 
     def _play(self, weights: Tensor, state: Tensor, noise: Tensor | None) -> dict[str, Tensor]:
-        layers = [(weight.contiguous(), bias.contiguous()) for weight, bias in self.actor.mlp.layers(weights)]
-        states, actions = [state], []
+        layers, limit = self.actor.mlp.packed_layers(weights), self.task.episode_length
+        stride = self.stride if state.is_cpu else 1
+        states, actions, checked = [state], [], 0
         over = torch.zeros(state.shape[:2], dtype=torch.bool, device=state.device)
-        for time in range(self.task.episode_length):
-            action, state = self._advance(layers, state, None if noise is None else noise[time])
-            states.append(state)
-            actions.append(action)
+        for time in range(0, limit, stride):
+            noises = [None if noise is None else noise[min(time + ahead, limit - 1)] for ahead in range(stride)]
+            for action, state in self._advance(layers, states[-1], noises):
+                states.append(state)
+                actions.append(action)
             # Endings are masked afterwards. Looking for them now only saves work, and a GPU would have to wait.
-            if state.is_cpu and len(actions) % CHECK_EVERY == 0:
-                over |= self.task.ended(torch.stack(states[-CHECK_EVERY:])).any(0)
+            if state.is_cpu and len(actions) >= checked + max(CHECK_EVERY, checked // 4):
+                over |= self.task.ended(torch.stack(states[checked + 1 :])).any(0)
+                checked = len(actions)
                 if over.all():
                     break
-        return summarise(self.task, _along_time(states), _along_time(actions))
+        return summarise(self.task, _along_time(states[: limit + 1]), _along_time(actions[:limit]))
 
-    def _one_step(self, layers: Layers, state: Tensor, noise: Tensor | None) -> tuple[Tensor, Tensor]:
-        action = self.actor.head(self.actor.mlp.forward(layers, self.task.observe(state)), noise)
-        return action, self.step(state.flatten(0, 1), action.flatten(0, 1)).view(state.shape)
+    def _steps(self, layers: Layers, state: Tensor, noises: list[Tensor | None]) -> list[tuple[Tensor, Tensor]]:
+        """An action and the state after it, for each noise."""
+        taken = []
+        for noise in noises:
+            action = self.actor.head(self.actor.mlp.forward(layers, self.task.observe(state)), noise)
+            state = self.step(state.flatten(0, 1), action.flatten(0, 1)).view(state.shape)
+            taken.append((action, state))
+        return taken
 
 
 def _along_time(steps: list[Tensor]) -> Tensor:

@@ -14,6 +14,7 @@ from lit_qd.memory import require_memory
 Layers = list[tuple[Tensor, Tensor]]
 """Per layer, a weight `[networks, inputs, outputs]` and a bias `[networks, 1, outputs]`."""
 
+NARROW = 16
 # In place: each is applied to a fresh matrix product.
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": torch.relu_, "tanh": torch.tanh_}
 
@@ -51,6 +52,13 @@ class StackedMLP:
             for weight, bias, (inputs, outputs) in zip(chunks[::2], chunks[1::2], pairwise(self.sizes), strict=True)
         ]
 
+    def packed_layers(self, weights: Tensor) -> Layers:
+        """Copies of `layers`, each with its wide side contiguous, for a loop that reads them many times."""
+        return [
+            (weight.mT.contiguous().mT if weight.shape[2] < NARROW else weight.contiguous(), bias.contiguous())
+            for weight, bias in self.layers(weights)
+        ]
+
     @staticmethod
     def join(layers: Layers) -> Tensor:
         """The inverse of `layers`."""
@@ -79,17 +87,24 @@ def _affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     networks, inputs, outputs = weight.shape
     if x.shape[1] == 1 and networks >= 32 and not torch.is_grad_enabled():
         # One row for each of many networks: BLAS pays a call per network, and these kernels do not.
-        if torch.compiler.is_compiling() or inputs < 8:
+        if outputs < NARROW:
+            return (x * weight.mT).sum(-1).unsqueeze(1) + bias
+        if torch.compiler.is_compiling() and (x.is_cuda or inputs < NARROW):
             return (x.mT * weight).sum(1, keepdim=True) + bias
         if x.is_cpu and weight.is_contiguous():
-            rows = torch.arange(networks * inputs, dtype=torch.int32).view(networks, inputs)
-            product = nn.functional.embedding_bag(
-                rows, weight.view(-1, outputs), mode="sum", per_sample_weights=x.squeeze(1)
-            )
-            return product.unsqueeze(1) + bias
-    if x.is_cpu and outputs < 16 <= x.shape[1]:
+            return _weighted_rows(x.squeeze(1), weight).unsqueeze(1) + bias
+    if x.is_cpu and outputs < NARROW <= x.shape[1]:
         # BLAS is several times slower when the narrow side of a product comes last.
         if outputs == 1:
             return (x * weight.mT).sum(-1, keepdim=True) + bias
         return torch.baddbmm(bias.mT, weight.mT, x.mT).mT.contiguous()
     return torch.baddbmm(bias, x, weight)
+
+
+def _weighted_rows(x: Tensor, weight: Tensor) -> Tensor:
+    """`[networks, inputs]` times `[networks, inputs, outputs]`."""
+    rows = torch.arange(x.numel(), dtype=torch.int32).view(x.shape)
+    if torch.compiler.is_compiling():
+        # Reading the weights is the whole cost. Half of a ReLU's outputs are 0, so they read a row already in cache.
+        rows = torch.where(x == 0, rows[:, :1], rows)
+    return nn.functional.embedding_bag(rows, weight.flatten(0, 1), mode="sum", per_sample_weights=x)

@@ -28,7 +28,7 @@ class NoiseTable(nn.Module):
 
 
 class IsoLine(nn.Module):
-    """child = parent + iso_sigma N(0, I) + line_sigma N(0, 1) (partner - parent)."""
+    """child = parent + iso_sigma N(0, I) + line_sigma N(0, 1) (partner - parent), written over the parents."""
 
     def __init__(self, parameters: int, iso_sigma: float, line_sigma: float) -> None:
         super().__init__()
@@ -37,7 +37,7 @@ class IsoLine(nn.Module):
 
     def forward(self, parents: Tensor, partners: Tensor) -> Tensor:
         along = self.line_sigma * torch.randn(len(parents), 1, device=parents.device)
-        return torch.lerp(parents, partners, along).add_(self.noise(len(parents)), alpha=self.iso_sigma)
+        return parents.lerp_(partners, along).add_(self.noise(len(parents)), alpha=self.iso_sigma)
 
 
 class GradientOperator:

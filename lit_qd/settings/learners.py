@@ -52,16 +52,17 @@ class SacSettings(OffPolicySettings):
 
 class DqnSettings(OffPolicySettings):
     name: Literal["dqn"] = "dqn"
-    hidden: Widths = (64, 64)
-    learning_rate: Positive = 2e-3
+    hidden: Widths = (128, 128)
+    learning_rate: Positive = 1e-3
     final_rate_share: Share = 0.05
+    discount: Share = 0.995
     batch_size: Count = 64
     episodes: Count = 4
-    buffer_size: Count = 200_000
-    updates_per_step: Positive = 0.25
+    buffer_size: Count = 50_000
+    updates_per_step: Positive = 0.2
     random_steps: Natural = 0
-    tau: Share = 0.02
-    target_steps: Count = 3
+    tau: Share = 0.1
+    target_steps: Count = 5
     final_epsilon: Share = 0.05
     epsilon_share: Share = 0.1
     """The share of the horizon over which epsilon falls from 1."""

@@ -17,6 +17,7 @@ from lit_qd.settings.tasks import TaskSettings
 from lit_qd.tasks.base import Layout, Task
 
 Rows = slice | np.ndarray
+WORK_FOR_A_THREAD = 3000
 
 
 class Simulated(Task):
@@ -65,7 +66,9 @@ class Simulated(Task):
         return self._qpos[rows, 0]
 
     def _allocate(self, count: int) -> None:
-        self.batch = Batch(self.model, count, min(count, torch.get_num_threads()))
+        # Waking a thread costs more than a few steps of a small model.
+        threads = min(count, torch.get_num_threads(), 1 + count * self.nv**2 * self.substeps // WORK_FOR_A_THREAD)
+        self.batch = Batch(self.model, count, threads)
         self._qpos, self._qvel, self._ctrl = map(self.batch.bind, ("qpos", "qvel", "ctrl"))
         for field in self.fields:
             self.batch.bind(field)
@@ -110,7 +113,9 @@ class Simulated(Task):
         sound &= (batch.status[rows] == 0) & ~batch.warning[rows, :, 1].any(1)
         report[~sound] = np.nan
         self._state[rows] = report
-        self._live[rows] = sound & ~self.terminated(torch.from_numpy(report)).numpy()
+        if type(self).terminated is not Task.terminated:
+            sound &= ~self.terminated(torch.from_numpy(report)).numpy()
+        self._live[rows] = sound
         return torch.from_numpy(self._state.copy())
 
     def _report(self, rows: Rows, velocity: np.ndarray) -> np.ndarray:

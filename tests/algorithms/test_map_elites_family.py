@@ -96,7 +96,7 @@ def test_a_noisy_task_ends_with_corrected_scores():
 
 
 def test_compiled_rollouts_equal_eager_ones():
-    module = module_for("algorithm=map_elites", *SMALL)
+    module = module_for("algorithm=map_elites", *SMALL, "task.episode_length=43")
     weights = module.actor.mlp.initial(64)
     compiled = Rollout(module.task, module.actor, fuse=True)(weights)
     assert_close(compiled.fitness, module.play(weights).fitness, atol=1e-3, rtol=1e-4)

@@ -9,15 +9,15 @@ from lit_qd.networks.spaces import ActionSpace, ObservationPart
 from lit_qd.networks.stacked import StackedMLP
 from lit_qd.networks.state import RunningMoments, standardised
 
-sizes = st.lists(st.integers(1, 20), min_size=2, max_size=4).map(tuple)
+sizes = st.lists(st.sampled_from([1, 3, 16, 20]), min_size=2, max_size=4).map(tuple)
 
 
-@given(sizes, st.sampled_from(["relu", "tanh"]), st.sampled_from([(3, 4), (40, 1)]))
+@given(sizes, st.sampled_from(["relu", "tanh"]), st.sampled_from([(3, 4), (2, 20), (40, 1)]))
 def test_each_row_acts_as_an_ordinary_network(sizes, activation, shape):
     mlp = StackedMLP(sizes, activation)
     weights, inputs = 0.3 * torch.randn(shape[0], mlp.parameter_count), torch.randn(*shape, sizes[0])
-    with torch.no_grad():  # with contiguous layers and one row each, this is the rollout's fast path
-        outputs = mlp.forward([(weight.contiguous(), bias) for weight, bias in mlp.layers(weights)], inputs)
+    with torch.no_grad():  # with one row each, this is the rollout's fast path
+        outputs = mlp.forward(mlp.packed_layers(weights), inputs)
     for row in (0, shape[0] - 1):
         policy = Policy(mlp, weights[row], (ObservationPart(sizes[:1]),), ActionSpace(sizes[-1]), 0, ())
         assert_close(outputs[row], policy.network(inputs[row]), atol=1e-5, rtol=1e-5)
