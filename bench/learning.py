@@ -68,6 +68,7 @@ EXPERIMENTS = {
     "trap_pga_me": ("pga_me_ant_trap", 3, QD),
     "trap_da_qd": ("gda_qd_ant_trap algorithm=da_qd", 3, QD),
     "trap_gda_qd": ("gda_qd_ant_trap", 3, QD),
+    "trap_td3": ("independent_td3_ant_trap", 1, RETURN[:1]),
     "trap_es": ("es_ant_trap", 1, QD),
 }
 

@@ -3,6 +3,7 @@ import torch
 from torch.testing import assert_close
 
 from lit_qd.algorithms.es import centred_ranks
+from lit_qd.runs.folder import RunFolder
 from tests.helpers import TINY, fit, module_for
 
 MAZE = (
@@ -25,14 +26,12 @@ def test_es_climbs_with_mirrored_samples():
     assert_close(samples[:16] + samples[16:], 2 * module.agents[0].detach().expand(16, -1))
 
 
-def test_nsra_es_turns_to_novelty_when_stuck_and_covers_more_than_es():
+def test_nsra_es_turns_to_novelty_when_stuck_and_covers_more_than_es(tmp_path):
     common = (*MAZE, "algorithm.sigma=0.05", "algorithm.learning_rate=0.01", "budget.iterations=150")
-    plain, adaptive = (
-        fit("algorithm=es", *common).metrics,
-        fit("algorithm=nsra_es", *common, "algorithm.patience=10").metrics,
-    )
-    assert adaptive["reward_weight"] < 0.5
-    assert adaptive["coverage"] > 1.2 * plain["coverage"]
+    adaptive = fit("algorithm=nsra_es", *common, "algorithm.patience=3", "algorithm.weight_step=0.2", out=tmp_path)
+    weights = [row["reward_weight"] for row in RunFolder(tmp_path).metrics()]
+    assert weights[0] == 1 > 0.5 > min(weights)
+    assert adaptive.metrics["coverage"] > 1.2 * fit("algorithm=es", *common).metrics["coverage"]
 
 
 def test_nsra_es_weight_rule():

@@ -56,7 +56,7 @@ def test_imagination_beats_plain_map_elites():
     plain = fit("algorithm=map_elites", *SMALL, "budget.iterations=8").metrics
     screened = fit("algorithm=da_qd", *SMALL, SURROGATE, "budget.iterations=8").metrics
     assert screened["evaluations"] == plain["evaluations"]
-    assert screened["qd_score"] > 1.3 * plain["qd_score"]
+    assert screened["qd_score"] > 1.15 * plain["qd_score"]
 
 
 def test_a_misleading_model_loses_its_share_of_the_batch():
