@@ -89,4 +89,4 @@ class TrajectoryEncoder(nn.Module):
         """Updates those axes from `[episodes, full_size]`. They are principal components, not learned."""
         if self.size < self.full_size:
             self.spread.lerp_(distributed.mean(embedding.double().T.cov(correction=0).float()), SPREAD_RATE)
-            self.axes.copy_(torch.linalg.eigh(self.spread.double()).eigenvectors[:, -self.size :])
+            self.axes.copy_(torch.linalg.eigh(self.spread.double()).eigenvectors.flip(1)[:, : self.size])

@@ -85,4 +85,4 @@ def test_padding_does_not_reach_the_embedding():
 def test_wide_tokens_are_reduced_along_the_axes_where_episodes_differ():
     encoder = TrajectoryEncoder(6, 3, EncoderSettings())
     encoder.track_axes(torch.randn(500, 6) * torch.tensor([0.01, 0.01, 5, 0.01, 2, 0.01]))
-    assert_close(encoder.axes.abs(), torch.eye(6)[:, [4, 2]], atol=0.05, rtol=0)
+    assert_close(encoder.axes.abs(), torch.eye(6)[:, [2, 4]], atol=0.05, rtol=0)
