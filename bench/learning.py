@@ -1,7 +1,7 @@
 """Repeats the learning results of docs/results.md. Usage: python bench/learning.py [NAME_OR_PATTERN ...]
 
 Each seed is a `fit` into runs/bench/; finished ones are skipped and broken ones resumed. The final metrics go to
-bench/results/NAME.csv. Presets were tuned on seeds 0 to 2, so these start at 10.
+bench/results/NAME.csv. Presets were tuned on seeds 0 to 3, so these start at 10.
 """
 
 import csv

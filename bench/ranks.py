@@ -1,6 +1,6 @@
 """Whether every algorithm learns on two CPU ranks.
 
-Usage: torchrun --standalone --local-addr 127.0.0.1 --nproc-per-node 2 bench/ranks.py
+Usage: torchrun --master-addr 127.0.0.1 --nproc-per-node 2 bench/ranks.py
 """
 
 from lightning import Callback

@@ -14,7 +14,6 @@ from timing import rate, timed_fit
 import lit_qd
 from lit_qd.qd.archive import Archive
 from lit_qd.qd.cells import Grid
-from lit_qd.tasks import make_task
 
 CPU = "trainer.accelerator=cpu"
 FIVE = "algorithm=independent algorithm.evaluation_episodes=1"
@@ -40,16 +39,20 @@ FITS = {
 
 
 def ant_against_bare_physics():
-    """Steps a second through `fit`, and in a loop that only steps as many ants with random controls."""
+    """Steps a second through `fit`, and in a loop that only replays a generation's actions in mujoco.batch."""
     overrides = ("algorithm=map_elites", "task=ant", "task.episode_length=100", "algorithm.batch_size=256")
     through_fit = rate(timed_fit(None, CPU, *overrides, "budget.iterations=4"), "env_steps")
-    task = make_task(lit_qd.configure(None, *overrides).task)
+    module = lit_qd.build(lit_qd.configure(None, *overrides))
+    task, weights = module.task, module.actor.mlp.initial(256)
+    torch.manual_seed(0)
+    episodes = module.play(weights)[:, 0]
+    torch.manual_seed(0)
     task.reset(256)
     controls, began = task.batch.bind("ctrl"), time.perf_counter()
-    for _ in range(100):
-        controls[:] = np.random.uniform(-1, 1, controls.shape)
-        task.batch.step(None, task.substeps)
-    return f"{through_fit:,.0f} steps/s, bare {256 * 100 / (time.perf_counter() - began):,.0f}"
+    for action, alive in zip(episodes.action.numpy().swapaxes(0, 1), episodes.alive.numpy().T, strict=True):
+        controls[:256] = action
+        task.batch.step(alive.nonzero()[0], task.substeps)
+    return f"{through_fit:,.0f} steps/s, bare {int(episodes.length.sum()) / (time.perf_counter() - began):,.0f}"
 
 
 def archive_insertion():

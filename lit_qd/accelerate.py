@@ -45,6 +45,17 @@ def tensor_cores(device: torch.device) -> Iterator[None]:
         torch.set_float32_matmul_precision(before)
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Torch's idle threads spin for a while after each operation, on cores that a threaded simulator needs."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 class Graphed(Generic[Result]):
     """Replays a function from a CUDA graph when its arguments are on a GPU; elsewhere it just calls it.
 

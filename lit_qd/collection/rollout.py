@@ -1,12 +1,13 @@
 """The one loop that plays episodes, real or imagined."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from lit_qd.accelerate import Graphed, fused
+from lit_qd.accelerate import Graphed, fused, one_thread
 from lit_qd.collection.episodes import Episodes, summarise
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.stacked import Layers
@@ -44,7 +45,8 @@ class Rollout:
         if not self.tensorised:
             # Acting beside the simulator saves two transfers a step.
             weights, noise = weights.cpu(), None if noise is None else noise.cpu()
-        with torch.autocast(device.type, enabled=False):
+        threads = one_thread() if self.task.threaded and not self.tensorised else nullcontext()
+        with torch.autocast(device.type, enabled=False), threads:
             fields = self._graphed_play(weights.detach(), state.unflatten(0, (policies, episodes)), noise)
         moved: dict[str, Any] = {key: value.to(device) for key, value in fields.items()}
         return Episodes(**moved, batch_size=[policies, episodes])

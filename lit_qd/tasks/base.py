@@ -22,6 +22,9 @@ class Task(nn.Module):
     """`reset` and `transition` are plain tensor functions too, so they can be compiled and run on a GPU.
     Otherwise the task keeps simulators of its own, and these two take and give CPU tensors."""
 
+    threaded: ClassVar[bool] = False
+    """`transition` runs threads of its own, so torch leaves it the cores."""
+
     state_size: int
     readouts: int = 0
     """How many trailing state columns only report on the step just taken (a contact, a reward).

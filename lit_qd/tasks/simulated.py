@@ -28,6 +28,7 @@ class Simulated(Task):
     """
 
     tensorised = False
+    threaded = True
     model_file: ClassVar[str]
     """One of Gymnasium's."""
     substeps: ClassVar[int]

@@ -1,5 +1,6 @@
 """The Lightning Trainer that a config asks for."""
 
+import ctypes
 import logging
 import os
 import sys
@@ -35,6 +36,8 @@ def make_trainer(settings: TrainerSettings) -> Trainer:
     if settings.threads or "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(settings.threads or max(1, torch.get_num_threads() // settings.local_ranks))
         os.environ["OMP_NUM_THREADS"] = str(torch.get_num_threads())
+    if sys.platform == "linux":
+        _reuse_freed_memory()
     if settings.num_nodes == 1 and sys.platform == "linux":
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
         os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
@@ -54,6 +57,13 @@ def make_trainer(settings: TrainerSettings) -> Trainer:
         enable_progress_bar=False,
         **settings.model_dump(exclude={"accelerator", "strategy", "threads", "enable_progress_bar"}),
     )
+
+
+def _reuse_freed_memory() -> None:
+    """glibc hands a freed batch back to the kernel, and faulting it in again takes a tenth of a generation."""
+    trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
+    libc.mallopt(mmap_threshold, 32 * 2**20)
+    libc.mallopt(trim_threshold, 256 * 2**20)
 
 
 def _launcher(settings: TrainerSettings) -> ClusterEnvironment:
