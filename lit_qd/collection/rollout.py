@@ -29,7 +29,9 @@ class Rollout:
         self.actor = actor
         self.step = step or task.transition
         self.tensorised = task.tensorised or step is not None
-        self._advance, self.stride = (fused(self._steps), FUSED_STEPS) if fuse and self.tensorised else (self._steps, 1)
+        fuse = fuse and self.tensorised
+        self._advance: Callable[..., list[tuple[Tensor, Tensor]]] = fused(self._steps) if fuse else self._steps
+        self.stride = FUSED_STEPS if fuse else 1
         self._graphed_play = Graphed(self._play)
 
     @torch.no_grad()
