@@ -7,7 +7,7 @@ from torch import Tensor
 
 from lit_qd import distributed
 from lit_qd.algorithms.independent import Independent
-from lit_qd.collection.episodes import Episodes
+from lit_qd.collection.episodes import Episodes, usable_steps
 from lit_qd.diversity.encoder import TrajectoryEncoder
 from lit_qd.diversity.matrix import Diversity, kernel_gain, objective
 from lit_qd.diversity.sampling import heated_sample
@@ -64,7 +64,7 @@ class Ddm(Independent):
         }
 
     def note(self, episodes: Episodes) -> None:
-        live = episodes.alive & episodes.fitness.isfinite().unsqueeze(-1)
+        live = usable_steps(episodes)
         if self.settings.observation_weights is None:
             self.scaled.update(self.task.observe(episodes.state[:, :, :-1][live]))
         returns = distributed.gather(episodes.fitness)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from lit_qd import distributed
 from lit_qd.algorithms.population import Population
 from lit_qd.collection.collector import Plan
-from lit_qd.collection.episodes import Episodes
+from lit_qd.collection.episodes import Episodes, usable_steps
 from lit_qd.learners.off_policy import Batch
 from lit_qd.learners.sac import Sac
 from lit_qd.networks.actor import Actor
@@ -72,7 +72,7 @@ class Diayn(Population):
 
     def teach(self, episodes: Episodes, steps: int) -> Metrics:
         replay, sac, losses = self.replay, self.learner, []
-        live = episodes.alive & episodes.fitness.isfinite().unsqueeze(-1)
+        live = usable_steps(episodes)
         self.scaled.update(self.task.position(episodes.state[:, :, 1:][live]))
         pool = replay.newest(replay.capacity)
 

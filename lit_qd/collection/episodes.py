@@ -52,6 +52,16 @@ def summarise(task: Task, state: Tensor, action: Tensor) -> dict[str, Tensor]:
     }
 
 
+def usable_steps(episodes: Episodes) -> Tensor:
+    """`[policies, episodes, time]`: the live steps of episodes that did not fail."""
+    return episodes.alive & episodes.fitness.isfinite().unsqueeze(-1)
+
+
+def done_steps(episodes: Episodes) -> Tensor:
+    """`[policies, episodes, time]`: each episode's last step, and all after it."""
+    return episodes.alive.cumsum(-1) == episodes.length.unsqueeze(-1)
+
+
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     """`[..., time, size]`, `[..., time]` -> `[..., size]`."""
     return (values * mask.unsqueeze(-1)).sum(-2) / mask.sum(-1, keepdim=True)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torchrl.data import LazyTensorStorage, ReplayBuffer
 
-from lit_qd.collection.episodes import Episodes
+from lit_qd.collection.episodes import Episodes, done_steps, usable_steps
 from lit_qd.memory import require_memory
 from lit_qd.tasks.base import Task
 
@@ -39,9 +39,8 @@ class Replay:
 
     def add(self, episodes: Episodes) -> None:
         """Stores each sound episode's steps, in order. Failed episodes leave nothing."""
-        live = episodes.alive & episodes.fitness.isfinite().unsqueeze(-1)
-        is_last = episodes.alive.cumsum(-1) == episodes.length.unsqueeze(-1)
-        continues = ~(is_last & episodes.terminated.unsqueeze(-1))
+        live = usable_steps(episodes)
+        continues = ~(done_steps(episodes) & episodes.terminated.unsqueeze(-1))
         columns = [episodes.state[:, :, :-1], episodes.action, episodes.state[:, :, 1:]]
         rows = torch.cat([*columns, episodes.reward.unsqueeze(-1), continues.unsqueeze(-1)], dim=-1)[live]
         if len(rows) > self.capacity:

@@ -10,7 +10,7 @@ from torchrl.objectives.value.functional import vec_generalized_advantage_estima
 from lit_qd.accelerate import Graphed
 from lit_qd.collection.collector import Plan
 from lit_qd.collection.episode_replay import EpisodeReplay
-from lit_qd.collection.episodes import Episodes, at_steps
+from lit_qd.collection.episodes import Episodes, at_steps, done_steps, usable_steps
 from lit_qd.learners.base import Bonus, Learner
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.adam import Adam
@@ -108,7 +108,7 @@ class Ppo(Learner):
 
     def learn(self, episodes: Episodes, replay: EpisodeReplay, bonus: Bonus | None, steps: float) -> dict[str, float]:
         settings, device = self.settings, self.weights.device
-        live = episodes.alive & episodes.fitness.isfinite().unsqueeze(-1)
+        live = usable_steps(episodes)
         data = self.experience(episodes, live, bonus)
 
         # Members have unequal numbers of steps but take equally many updates: a short one's order wraps round.
@@ -131,7 +131,7 @@ class Ppo(Learner):
         observation = self.observe(episodes.state).nan_to_num(0, 0, 0)  # [members, episodes, time + 1, size]
         value = self.critic(self.critics, self.scaled(observation).flatten(1, 2)).view(members, count, time + 1, 1)
         value = value * self.returns.std + self.returns.mean
-        done = (episodes.alive.cumsum(-1) == episodes.length.unsqueeze(-1)).unsqueeze(-1)
+        done = done_steps(episodes).unsqueeze(-1)
         advantage, target = vec_generalized_advantage_estimate(
             settings.discount,
             settings.gae_lambda,
