@@ -7,9 +7,11 @@ from torch import Tensor
 
 from lit_qd import distributed
 from lit_qd.algorithms.independent import Independent
+from lit_qd.collection.collector import Plan
 from lit_qd.collection.episodes import Episodes, usable_steps
 from lit_qd.diversity.encoder import TrajectoryEncoder
 from lit_qd.diversity.matrix import Diversity, kernel_gain, objective
+from lit_qd.diversity.restarts import Restarts
 from lit_qd.diversity.sampling import heated_sample
 from lit_qd.errors import InputError
 from lit_qd.learners.base import Bonus
@@ -40,6 +42,7 @@ class Ddm(Independent):
         token_size = task.observation_size + task.actions.size
         self.encoder = TrajectoryEncoder(token_size, members, settings.encoder, settings.embedding_size)
         self.diversity = Diversity(settings.epsilon, settings.repair, settings.objective)
+        self.restarts = Restarts(self.learner.weights, settings.min_separation) if settings.restart_period else None
         self.returns = RunningMoments(1)
         self.best, self.remembered = -torch.inf, 0
 
@@ -53,6 +56,15 @@ class Ddm(Independent):
             self.register_buffer("probe", torch.zeros(*shape, task.observation_size), persistent=False)
             self.register_buffer("probe_mask", torch.ones(shape, dtype=torch.bool), persistent=False)
             self.learner.regulariser = self.pathwise_loss
+
+    def propose(self) -> Plan:
+        settings, iteration = self.settings, self.counters.iteration
+        if self.restarts is not None and settings.restart_period and iteration:
+            if self.progress >= settings.restart_until:
+                self.restarts.finish(self.learner)
+            elif iteration % settings.restart_period == 0:
+                self.restarts.restart(self.learner, self.encoder.reduce(self.rows))
+        return super().propose()
 
     def guide(self, episodes: Episodes) -> tuple[Bonus | None, Metrics]:
         self.note(episodes)
@@ -121,15 +133,10 @@ class Ddm(Independent):
             beta *= 1 - self.counters.iteration % settings.beta_period / settings.beta_period
         if settings.beta_until is not None and self.progress >= settings.beta_until:
             beta = 0.0
-        return beta * ~(self.settled(episodes) & settings.spare_best)
-
-    def settled(self, episodes: Episodes) -> Tensor:
-        """`[members]`: those that come near the best return, in a way that no better member has taken."""
-        returns = distributed.gather(episodes.fitness, dim=1).nan_to_num(-torch.inf)
-        good, mean = self.near_best(returns).any(1), returns.mean(1)
-        rows = self.encoder.reduce(self.rows)
-        alike = torch.cdist(rows, rows) < self.settings.min_separation
-        return good & ~(alike & good & (mean > mean.unsqueeze(1))).any(1)
+        good = self.near_best(distributed.gather(episodes.fitness, dim=1)).any(1)
+        if self.restarts is not None:
+            self.restarts.note(good)
+        return beta * ~(good & settings.spare_best)
 
     @torch.no_grad()
     def score_function_bonus(self) -> Bonus:

@@ -12,6 +12,7 @@ from lit_qd.collection.collector import Plan
 from lit_qd.collection.episode_replay import EpisodeReplay
 from lit_qd.collection.episodes import Episodes, at_steps, done_steps, usable_steps
 from lit_qd.learners.base import Bonus, Learner
+from lit_qd.learners.ranking import favouring_the_best, ranked_returns
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.adam import Adam
 from lit_qd.networks.stacked import StackedMLP
@@ -44,7 +45,8 @@ class Ppo(Learner):
         log_std = torch.full((members, 0 if actions.discrete else actions.size), settings.initial_log_std)
         self.weights = nn.Parameter(torch.cat([self.actor.mlp.initial(members, last_gain=0.01), log_std], dim=1))
         self.critics = nn.Parameter(self.critic.initial(members))
-        self.optimiser = Adam([self.weights, self.critics], settings.learning_rate, settings.max_grad_norm)
+        trained = [self.weights] if settings.rank_temperature else [self.weights, self.critics]
+        self.optimiser = Adam(trained, settings.learning_rate, settings.max_grad_norm)
         self.scaled = ObservationScaler(task.observations)
         self.returns = RunningMoments(1)
         self._graphed_update = Graphed(self.update, collective=True)
@@ -94,7 +96,10 @@ class Ppo(Learner):
         log_probability, entropy = self.log_probability(observation, steps.action)
         ratio = (log_probability - steps.log_probability).exp()
         gain = torch.minimum(ratio * steps.advantage, ratio.clamp(1 - clip, 1 + clip) * steps.advantage)
-        value_loss = (self.critic(self.critics, observation) - steps.target).square().mean((1, 2))
+        if self.settings.rank_temperature:
+            value_loss = torch.zeros_like(entropy)
+        else:
+            value_loss = (self.critic(self.critics, observation) - steps.target).square().mean((1, 2))
         return -gain.mean((1, 2)), value_loss, entropy
 
     def update(self, steps: Steps) -> Tensor:
@@ -122,19 +127,35 @@ class Ppo(Learner):
         self.scaled.update(data.observation[live])
         self.updates += self.members * len(losses)
         self.steps += steps
-        return {"value_loss": float(torch.stack(losses).mean())}
+        return {} if settings.rank_temperature else {"value_loss": float(torch.stack(losses).mean())}
 
     @torch.no_grad()
     def experience(self, episodes: Episodes, live: Tensor, bonus: Bonus | None) -> Steps:
         """Every step of the batch, live or not, `[members, episodes * time, ...]`."""
-        settings, (members, count, time) = self.settings, live.shape
+        settings, time, sound = self.settings, live.shape[2], live[..., 0]
         observation = self.observe(episodes.state).nan_to_num(0, 0, 0)  # [members, episodes, time + 1, size]
-        value = self.critic(self.critics, self.scaled(observation).flatten(1, 2)).view(members, count, time + 1, 1)
+        if settings.rank_temperature:
+            scores = _with_bonus(ranked_returns(episodes.reward, settings.discount, sound).unsqueeze(-1), bonus, sound)
+            advantage = favouring_the_best(scores[..., 0], settings.rank_temperature, sound).repeat_interleave(time, 1)
+            target = torch.zeros_like(advantage)
+        else:
+            advantage, target = self.estimated(episodes, observation, live)
+            advantage = _with_bonus(advantage.view(live.shape), bonus, sound).flatten(1)
+
+        observation, action = observation[:, :, :-1].flatten(1, 2), episodes.action.nan_to_num(0).flatten(1, 2)
+        if not self.actions.discrete:
+            action = self.act(observation) + self._noise[:time].permute(1, 2, 0, 3).flatten(1, 2)
+        log_probability = self.log_probability(self.scaled(observation), action)[0]
+        return Steps(observation, action, log_probability, advantage.unsqueeze(-1), target.unsqueeze(-1))
+
+    def estimated(self, episodes: Episodes, observation: Tensor, live: Tensor) -> tuple[Tensor, Tensor]:
+        """GAE's advantages and value targets, both standardised: `[members, episodes * time]`."""
+        value = self.critic(self.critics, self.scaled(observation).flatten(1, 2)).view(*observation.shape[:3], 1)
         value = value * self.returns.std + self.returns.mean
         done = done_steps(episodes).unsqueeze(-1)
         advantage, target = vec_generalized_advantage_estimate(
-            settings.discount,
-            settings.gae_lambda,
+            self.settings.discount,
+            self.settings.gae_lambda,
             value[:, :, :-1],
             value[:, :, 1:],
             torch.where(live, episodes.reward, 0.0).unsqueeze(-1),
@@ -142,17 +163,13 @@ class Ppo(Learner):
             terminated=done & episodes.terminated[..., None, None],
         )
         self.returns.update(target[live])
+        return standardised(advantage.flatten(1), live.flatten(1)), self.returns(target).flatten(1)
 
-        advantage = standardised(advantage.flatten(1), live.flatten(1))
-        if bonus is not None:
-            sound = live[..., 0]  # the bonus's pool is this batch's sound episodes, in order
-            own = torch.zeros_like(episodes.fitness)
-            own[sound] = bonus.value.gather(0, sound.nonzero()[:, :1].T)[0]
-            own = standardised(own, sound).repeat_interleave(time, dim=1)
-            advantage = torch.lerp(advantage, own, bonus.weight.unsqueeze(1))
 
-        observation, action = observation[:, :, :-1].flatten(1, 2), episodes.action.nan_to_num(0).flatten(1, 2)
-        if not self.actions.discrete:
-            action = self.act(observation) + self._noise[:time].permute(1, 2, 0, 3).flatten(1, 2)
-        log_probability = self.log_probability(self.scaled(observation), action)[0]
-        return Steps(observation, action, log_probability, advantage.unsqueeze(-1), self.returns(target).flatten(1, 2))
+def _with_bonus(advantage: Tensor, bonus: Bonus | None, sound: Tensor) -> Tensor:
+    """`advantage` is `[members, episodes, time]`. The bonus's pool is this batch's sound episodes, in order."""
+    if bonus is None:
+        return advantage
+    own = advantage.new_zeros(sound.shape)
+    own[sound] = bonus.value.gather(0, sound.nonzero()[:, :1].T)[0]
+    return torch.lerp(advantage, standardised(own, sound).unsqueeze(-1), bonus.weight.view(-1, 1, 1))

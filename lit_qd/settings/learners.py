@@ -75,6 +75,8 @@ class PpoSettings(LearnerSettings):
     episodes: Count = 8
     epochs: Count = 6
     gae_lambda: Share = 0.95
+    rank_temperature: Positive | None = None
+    """With one, advantages come from whole episodes' ranks in place of GAE. A lower one favours the best more."""
     clip: Positive = 0.2
     value_weight: NonNegative = 0.5
     entropy_weight: NonNegative = 0.0

@@ -53,8 +53,12 @@ class DdmSettings(PopulationSettings):
     """A return is near the best within this share of the best's lead over the mean return seen."""
     spare_best: bool = False
     """Whether beta is 0 for a member whose episodes come near the best return."""
+    restart_period: Count | None = None
+    """Iterations between restarts of the members that are not near the best return, or not apart from the others."""
     min_separation: NonNegative = 0.0
-    """A member is not spared while a better one's embedding is this close to its own."""
+    """The distance between embeddings that counts as apart."""
+    restart_until: Share = 0.9
+    """The share of the horizon at which restarts end, and a member that failed takes back its last good policy."""
     temperature: Positive = 1.0
     standardise_returns: bool = True
     observation_weights: Positive | dict[Natural, Positive] | None = None

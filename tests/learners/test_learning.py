@@ -31,6 +31,15 @@ FAST = ("learner.learning_rate=3e-3", "learner.updates_per_step=1", "learner.tau
         ("sac", (*OPEN_FIELD, *FAST, "learner.initial_alpha=0.05"), -18),
         ("ppo", (*OPEN_FIELD, "learner.episodes=8", "learner.learning_rate=3e-3", "budget.iterations=25"), -18),
         (
+            "ppo",
+            (
+                *OPEN_FIELD,
+                *("learner.episodes=16", "learner.learning_rate=3e-3", "learner.rank_temperature=1"),
+                "budget.iterations=25",
+            ),
+            -18,
+        ),
+        (
             "dqn",
             (
                 "learner.episodes=16",

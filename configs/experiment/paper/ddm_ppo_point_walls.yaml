@@ -6,7 +6,9 @@ defaults:
 algorithm:
   beta: 0.1
   beta_period: null
+  beta_until: null
   spare_best: false
+  restart_period: null
   memory_weight: 0
   standardise_returns: false
   observation_weights: 1.0
@@ -20,5 +22,3 @@ algorithm:
   bonus: standardised
   encoder:
     anchored: false
-budget:
-  iterations: 500

@@ -1,0 +1,50 @@
+"""Gives a member that adds nothing to the population another try from its first weights."""
+
+import torch
+from torch import Tensor, nn
+
+from lit_qd.learners.base import Learner
+
+FORGETTING = 0.8
+ESTABLISHED = 5.0
+"""More than any member earns by succeeding in only every other iteration."""
+
+
+class Restarts(nn.Module):
+    """No gradient leads from one route to another across a wall, so a member has to go back to choose again."""
+
+    first: Tensor  # [members, parameters]
+    fallback: Tensor  # each member's last good weights
+    has_fallback: Tensor
+    tenure: Tensor  # [members]: about how many iterations each has been good
+
+    def __init__(self, weights: Tensor, separation: float) -> None:
+        super().__init__()
+        self.separation = separation
+        self.register_buffer("first", weights.detach().clone())
+        self.register_buffer("fallback", weights.detach().clone())
+        self.register_buffer("has_fallback", torch.zeros(len(weights), dtype=torch.bool))
+        self.register_buffer("tenure", torch.zeros(len(weights)))
+
+    def note(self, good: Tensor) -> None:
+        """`[members]`: who came near the best return in this iteration."""
+        self.tenure.copy_(torch.where(good, self.tenure + 1, FORGETTING * self.tenure))
+
+    def restart(self, learner: Learner, rows: Tensor) -> None:
+        """Restarts all but the good members whose row, `[members, K]`, is apart from every senior's."""
+        good, kept = self.tenure > ESTABLISHED, torch.zeros_like(self.has_fallback)
+        apart = torch.cdist(rows, rows) >= self.separation
+        for member in self.tenure.argsort(descending=True, stable=True):
+            kept[member] = good[member] & apart[member, kept].all()
+        self.fallback[good] = learner.weights.detach()[good]
+        self.has_fallback |= good
+        self._replace(learner, ~kept, self.first)
+
+    def finish(self, learner: Learner) -> None:
+        """A member whose last try has come to nothing takes back the good policy that it gave up."""
+        self._replace(learner, self.has_fallback & (self.tenure <= ESTABLISHED), self.fallback)
+        self.has_fallback.zero_()
+
+    def _replace(self, learner: Learner, who: Tensor, weights: Tensor) -> None:
+        learner.adopt(torch.where(who.unsqueeze(1), weights, learner.weights))
+        self.tenure *= ~who
