@@ -20,6 +20,12 @@ VARIANTS = {
     "ddm_memory": (*TINY["ddm_ppo"], "algorithm.memory_weight=1", "algorithm.memory_every=2", "algorithm.row_rate=0.5"),
     "ddm_pathwise": (*TINY["ddm_td3"], "algorithm.gradient=pathwise", "algorithm.pool=8", "learner.target_steps=3"),
     "ddm_ranked": (*TINY["ddm_dqn"], "algorithm.bonus=ranked_best", "algorithm.pool=8", "learner.own_share=0.5"),
+    "ddm_restarts": (
+        *TINY["ddm_ppo"],
+        *("algorithm.near_best=1", "algorithm.restart_period=2", "algorithm.restart_until=0.6"),
+        "learner.rank_temperature=0.5",
+    ),
+    "hard_examples": (*TINY["da_qd"], "algorithm.surrogate.candidates=3"),
     "p3s_often": (*TINY["p3s_td3"], "algorithm.period=60"),
     "qd_rl_full": (*TINY["qd_rl_td3"], "algorithm.period=2", "algorithm.archive_size=7"),
     "nsra_es_stuck": (*TINY["nsra_es"], "algorithm.patience=1"),
