@@ -21,7 +21,6 @@ from lit_qd.settings.qd import BatchSettings
 from lit_qd.tasks.base import Task
 from lit_qd.training.module import Algorithm, Metrics
 
-STEPS_THAT_REPAY_COMPILING = 5_000_000
 MUCH_OUTSIDE = 0.25
 
 
@@ -54,18 +53,10 @@ class BatchSearch(Algorithm):
         self.actor = Actor(StackedMLP(sizes), task.actions.discrete)
         cells = make_cells(config.archive, task.descriptor_bounds)
         self.archive = Archive(cells, self.actor.mlp.parameter_count, self.qd_offset)
+        self.compiles = self.repays_compiling(self.settings.batch_size)
         self.play = Rollout(task, self.actor, fuse=self.compiles)
         self.dropped = 0
         self._warns_outside = not task.starts_on_bounds
-
-    @property
-    def compiles(self) -> bool:
-        """Decided by the horizon, so that a resumed run uses the same kernels."""
-        if self.config.compile != "auto":
-            return self.config.compile
-        horizon, steps = self.config.horizon or self.config.budget, STEPS_THAT_REPAY_COMPILING
-        evaluations = steps // self.task.episode_length
-        return horizon.used(evaluations, steps, evaluations // self.settings.batch_size, seconds=30) <= 1
 
     def insert(self, genotype: Tensor, episodes: Episodes) -> Generation:
         """Offers every rank's policies to the archive, by their real scores."""

@@ -55,7 +55,8 @@ class Population(Algorithm):
 
     def equip(self, learner: Learner, explorer: Actor, actor: Actor) -> None:
         self.learner = learner
-        self.play, self.play_greedy = Rollout(self.task, explorer), Rollout(self.task, actor)
+        fuse = self.repays_compiling(self.members * learner.settings.episodes)
+        self.play, self.play_greedy = Rollout(self.task, explorer, fuse=fuse), Rollout(self.task, actor, fuse=fuse)
         batch = self.members * learner.settings.episodes * self.task.episode_length
         capacity = getattr(learner.settings, "buffer_size", batch)
         if capacity < batch:

@@ -32,6 +32,10 @@ from lit_qd.training.strategy import PopulationDDP
 
 Metrics = dict[str, float]
 
+# Compiling a rollout is repaid by this many steps in all, or by this many one after another.
+MANY_STEPS = 5_000_000
+MANY_STEPS_IN_TURN = 30_000
+
 
 @dataclass
 class Counters:
@@ -112,6 +116,15 @@ class Algorithm(Stateful, LightningModule):
     @property
     def qd_offset(self) -> float:
         return (self.config.task.offset or 0.0) * self.task.episode_length
+
+    def repays_compiling(self, episodes: int) -> bool:
+        """At so many episodes an iteration. It is decided by the horizon, so a resumed run uses the same kernels."""
+        if self.config.compile != "auto":
+            return self.config.compile
+        steps = min(MANY_STEPS, MANY_STEPS_IN_TURN * episodes)
+        evaluations = steps // self.task.episode_length
+        horizon = self.config.horizon or self.config.budget
+        return horizon.used(evaluations, steps, evaluations // episodes, seconds=30) <= 1
 
     def require_room_for(self, episodes: int, remedy: str) -> None:
         floats = 3 * episodes * self.task.episode_length * (self.task.state_size + self.task.actions.size)
