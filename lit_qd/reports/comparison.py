@@ -18,6 +18,8 @@ from lit_qd.runs.metrics import Row
 RESAMPLES = 2000
 CURVE_POINTS = 200
 MOST_CELLS_A_SIDE = 12
+UNLIKE_BUDGETS = 8
+"""A curve this many times shorter than another would vanish on a linear axis."""
 
 
 class Estimate(NamedTuple):
@@ -85,6 +87,9 @@ def draw_curves(figure: Figure, groups: list[Group], metrics: list[str], against
     curves = {metric: by_group for metric, by_group in curves.items() if any(by_group)}
     panels = curve_panels(figure, list(curves) or ["no curve is logged"], against)
     for axes, by_group in zip(panels, curves.values(), strict=False):
+        ends = [curve[0][-1] for curve in by_group if curve]
+        if max(ends) >= UNLIKE_BUDGETS * min(ends) > 0:
+            axes.set_xscale("log")
         for index, curve in enumerate(by_group):
             if curve:
                 x, (low, median, high) = curve

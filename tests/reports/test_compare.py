@@ -4,9 +4,10 @@ import sys
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import lit_qd
-from lit_qd.reports.comparison import estimate, quartile_curves
+from lit_qd.reports.comparison import draw_curves, estimate, quartile_curves
 from lit_qd.reports.groups import group_runs, labels
 from lit_qd.reports.tables import as_csv, as_markdown
 from lit_qd.runs.folder import RunFolder
@@ -98,6 +99,15 @@ def test_curves_are_quartiles_over_the_stretch_that_all_runs_cover():
     x, quartiles = quartile_curves(runs, "y", "x")
     assert (x[0], x[-1]) == (2, 10)
     np.testing.assert_allclose(quartiles, np.outer([1.5, 2, 4], x))
+
+
+@pytest.mark.parametrize(("stretch", "scale"), [(2, "linear"), (10, "log")])
+def test_a_much_longer_run_makes_the_axis_logarithmic(made, stretch, scale):
+    short, long = made("a", 1), made("b", 2, "algorithm=es")
+    long.metrics_file.write_text(f"iteration,env_steps,qd_score\n1,10,1\n2,{40 * stretch},2\n")
+    figure = Figure(layout="compressed")
+    draw_curves(figure, group_runs([short, long]), ["qd_score"], "env_steps")
+    assert figure.axes[0].get_xscale() == scale
 
 
 def test_intervals_are_of_the_median():
