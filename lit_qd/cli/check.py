@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from lit_qd.cli.compose import configure
+from lit_qd.cli.imports import heavy_imports
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,8 +14,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     config = configure(arguments.config, *arguments.overrides)
 
-    from lit_qd.cli.dry_run import dry_run
-    from lit_qd.memory import allocating
+    with heavy_imports():
+        from lit_qd.cli.dry_run import dry_run
+        from lit_qd.memory import allocating
 
     with allocating():
         dry_run(config)

@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from lit_qd.cli.arguments import output_folder
+from lit_qd.cli.imports import heavy_imports
 from lit_qd.errors import InputError
 from lit_qd.reports.groups import Group, group_runs
 from lit_qd.reports.tables import SCORES
@@ -30,8 +31,9 @@ def run(arguments: Namespace) -> None:
     groups = group_runs(finished_runs(arguments.folders))
     metrics = chosen_metrics(groups, arguments.metrics)
 
-    from lit_qd.reports.comparison import draw_curves, write_tables
-    from lit_qd.reports.figures import picture
+    with heavy_imports():
+        from lit_qd.reports.comparison import draw_curves, write_tables
+        from lit_qd.reports.figures import picture
 
     with picture(out / "curves.png") as figure:
         draw_curves(figure, groups, metrics, arguments.against)

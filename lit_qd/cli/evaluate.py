@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from lit_qd.cli.arguments import add_run, whole_number
+from lit_qd.cli.imports import heavy_imports
 from lit_qd.reports.tables import as_text
 from lit_qd.runs.folder import RunFolder
 
@@ -22,8 +23,9 @@ def run(arguments: Namespace) -> None:
     folder = RunFolder.open(arguments.folder)
     config = folder.trusted_config(arguments.trust)
 
-    from lit_qd.reports.evaluation import evaluate
-    from lit_qd.runs.policies import load
+    with heavy_imports():
+        from lit_qd.reports.evaluation import evaluate
+        from lit_qd.runs.policies import load
 
     scores = evaluate(config, load(folder.path), arguments.episodes, arguments.seed)
     if arguments.json:

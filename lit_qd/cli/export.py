@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from lit_qd.cli.arguments import add_policy_choice, add_run, chosen_index, output_file
+from lit_qd.cli.imports import heavy_imports
 from lit_qd.reports.tables import number
 
 
@@ -15,8 +16,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     out = output_file(arguments.out, ".onnx", ".pt2")
 
-    from lit_qd.reports.export import export, input_names
-    from lit_qd.runs.policies import load
+    with heavy_imports():
+        from lit_qd.reports.export import export, input_names
+        from lit_qd.runs.policies import load
 
     policies = load(arguments.folder)
     index = chosen_index(arguments, policies)

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from lit_qd.cli.compose import configure, options, resumed_config
+from lit_qd.cli.imports import heavy_imports
 from lit_qd.errors import InputError
 from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.config import Config
@@ -27,7 +28,8 @@ def run(arguments: Namespace) -> int:
     else:
         config = configure(arguments.config, *arguments.overrides)
 
-    from lit_qd.cli.training_run import train
+    with heavy_imports():
+        from lit_qd.cli.training_run import train
 
     return train(config, _name(arguments.config, config), arguments.resume if resume else arguments.out, resume)
 

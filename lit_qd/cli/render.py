@@ -5,6 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from lit_qd.cli.arguments import add_policy_choice, add_run, chosen_index, output_file
+from lit_qd.cli.imports import heavy_imports
 from lit_qd.reports.tables import number
 from lit_qd.runs.folder import RunFolder
 
@@ -23,8 +24,9 @@ def run(arguments: Namespace) -> None:
         # MuJoCo reads this when it is first imported, and its own default needs a display.
         os.environ.setdefault("MUJOCO_GL", "egl")
 
-    from lit_qd.reports.video import record, save
-    from lit_qd.runs.policies import load
+    with heavy_imports():
+        from lit_qd.reports.video import record, save
+        from lit_qd.runs.policies import load
 
     policies = load(folder.path)
     index = chosen_index(arguments, policies)

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from lit_qd.cli.arguments import add_run
+from lit_qd.cli.imports import heavy_imports
 from lit_qd.runs.folder import RunFolder
 
 
@@ -13,7 +14,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     folder = RunFolder.open(arguments.folder)
 
-    from lit_qd.reports.report import write_report
+    with heavy_imports():
+        from lit_qd.reports.report import write_report
 
     write_report(folder)
     print(f"Pictures: {folder.plots}\nReport:   {folder.report_file}")

@@ -79,7 +79,9 @@ class Archive(nn.Module):
         return self.genotype.index_select(0, torch.searchsorted(seen, nth, right=True))
 
     def copy_from(self, other: "Archive") -> None:
-        self.genotype.copy_(other.genotype)
+        """Of the genotypes and scores. Rows that were never filled stay untouched, and so take no memory."""
+        cell = other.filled.nonzero()[:, 0]
+        self.genotype.index_copy_(0, cell, other.genotype.index_select(0, cell))
         self.fitness.copy_(other.fitness)
 
     def metrics(self) -> dict[str, float]:

@@ -1,0 +1,19 @@
+"""Commands import torch and its like only once their arguments have passed, and do it through here."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def heavy_imports() -> Iterator[None]:
+    """They make a million objects that live for good. Searching those for garbage takes a third of a short command."""
+    first = "torch" not in sys.modules  # Later, freezing would also keep a caller's own garbage.
+    gc.disable()
+    try:
+        yield
+    finally:
+        if first:
+            gc.freeze()
+        gc.enable()
