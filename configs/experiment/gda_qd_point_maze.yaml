@@ -9,11 +9,12 @@ algorithm:
     hidden: [64, 64]
     members: 1
     frequencies: 5
-    candidates: 4
-    max_steps: 1200
+    learning_rate: 1.0e-2
+    max_steps: 2500
     refit_every: 2
+    buffer_size: 3_000_000
   imagination:
-    rounds: 26
+    rounds: 22
     add_buffer: 2500
   critic:
     steps: 150

@@ -48,7 +48,7 @@ class BatchSearch(Algorithm):
             )
         self.batch_size = self.settings.batch_size // config.trainer.ranks
         """This rank's."""
-        self.require_room_for(self.batch_size, "algorithm.batch_size or task.episode_length")
+        self.task.require_room_for(self.batch_size, "algorithm.batch_size or task.episode_length")
         sizes = (task.observation_size, *self.settings.hidden, task.actions.size)
         self.actor = Actor(StackedMLP(sizes), task.actions.discrete)
         cells = make_cells(config.archive, task.descriptor_bounds)

@@ -58,12 +58,12 @@ class Ddm(Independent):
             self.learner.regulariser = self.pathwise_loss
 
     def propose(self) -> Plan:
-        settings, iteration = self.settings, self.counters.iteration
+        settings, iteration, weights = self.settings, self.counters.iteration, self.learner.weights.detach()
         if self.restarts is not None and settings.restart_period and iteration:
             if self.progress >= settings.restart_until:
-                self.restarts.finish(self.learner)
+                self.learner.adopt(self.restarts.finish(weights))
             elif iteration % settings.restart_period == 0:
-                self.restarts.restart(self.learner, self.encoder.reduce(self.rows))
+                self.learner.adopt(self.restarts.restart(weights, self.encoder.reduce(self.rows)))
         return super().propose()
 
     def guide(self, episodes: Episodes) -> tuple[Bonus | None, Metrics]:

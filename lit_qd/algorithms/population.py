@@ -44,7 +44,7 @@ class Population(Algorithm):
         super().__init__(config, task)
         assert isinstance(config.algorithm, PopulationSettings) and config.learner is not None
         self.settings, self.members = config.algorithm, config.algorithm.members
-        self.require_room_for(self.members * config.learner.episodes, "algorithm.members or learner.episodes")
+        self.task.require_room_for(self.members * config.learner.episodes, "algorithm.members or learner.episodes")
         bounds = self.task.descriptor_bounds
         self.archive = Archive(make_cells(config.archive, bounds), 0, self.qd_offset) if bounds else None
         """Passive: it holds the scores of evaluations, and nothing reads it."""

@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from lit_qd.learners.base import Learner
-
 FORGETTING = 0.8
 ESTABLISHED = 5.0
 """More than any member earns by succeeding in only every other iteration."""
@@ -30,21 +28,22 @@ class Restarts(nn.Module):
         """`[members]`: who came near the best return in this iteration."""
         self.tenure.copy_(torch.where(good, self.tenure + 1, FORGETTING * self.tenure))
 
-    def restart(self, learner: Learner, rows: Tensor) -> None:
-        """Restarts all but the good members whose row, `[members, K]`, is apart from every senior's."""
+    def restart(self, weights: Tensor, rows: Tensor) -> Tensor:
+        """The next weights: the first ones, but for good members whose row, `[members, K]`, is apart from seniors'."""
         good, kept = self.tenure > ESTABLISHED, torch.zeros_like(self.has_fallback)
         apart = torch.cdist(rows, rows) >= self.separation
         for member in self.tenure.argsort(descending=True, stable=True):
             kept[member] = good[member] & apart[member, kept].all()
-        self.fallback[good] = learner.weights.detach()[good]
+        self.fallback[good] = weights[good]
         self.has_fallback |= good
-        self._replace(learner, ~kept, self.first)
+        return self._replaced(weights, ~kept, self.first)
 
-    def finish(self, learner: Learner) -> None:
+    def finish(self, weights: Tensor) -> Tensor:
         """A member whose last try has come to nothing takes back the good policy that it gave up."""
-        self._replace(learner, self.has_fallback & (self.tenure <= ESTABLISHED), self.fallback)
+        failed = self.has_fallback & (self.tenure <= ESTABLISHED)
         self.has_fallback.zero_()
+        return self._replaced(weights, failed, self.fallback)
 
-    def _replace(self, learner: Learner, who: Tensor, weights: Tensor) -> None:
-        learner.adopt(torch.where(who.unsqueeze(1), weights, learner.weights))
+    def _replaced(self, weights: Tensor, who: Tensor, others: Tensor) -> Tensor:
         self.tenure *= ~who
+        return torch.where(who.unsqueeze(1), others, weights)

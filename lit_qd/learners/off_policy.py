@@ -100,3 +100,9 @@ def twin_values(critic: StackedMLP, weights: Tensor, observation: Tensor, action
     members, twins = weights.shape[:2]
     pair = torch.cat([observation, action], dim=-1).unsqueeze(1).expand(-1, twins, -1, -1)
     return critic(weights.flatten(0, 1), pair.flatten(0, 1)).view(members, twins, -1)
+
+
+def twin_errors(critic: StackedMLP, weights: Tensor, batch: Batch, target: Tensor) -> Tensor:
+    """Both twins' mean squared errors from `target`, `[members, rows]`, summed: `[members]`."""
+    values = twin_values(critic, weights, batch.observation, batch.action)
+    return (values - target.unsqueeze(1)).square().mean(-1).sum(-1)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from lit_qd.collection.collector import Plan
-from lit_qd.learners.off_policy import Batch, OffPolicy, twin_values
+from lit_qd.learners.off_policy import Batch, OffPolicy, twin_errors, twin_values
 from lit_qd.learners.td3 import GAIN
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.adam import Adam
@@ -76,8 +76,7 @@ class Sac(OffPolicy):
             next_action, log_density = self.draw(batch.next_observation)
             next_value = twin_values(self.critic, self.target_critics, batch.next_observation, next_action).amin(1)
             target = batch.reward + batch.discount * (next_value - self.log_alpha.exp() * log_density)
-        values = twin_values(self.critic, self.critics, batch.observation, batch.action)
-        return (values - target.unsqueeze(1)).square().mean(-1).sum(-1)
+        return twin_errors(self.critic, self.critics, batch, target)
 
     def actor_losses(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The actor's and the temperature's, `[members]` each. The entropy aimed at is -1 an action axis."""

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from lit_qd.learners.off_policy import Batch, OffPolicy, twin_values
+from lit_qd.learners.off_policy import Batch, OffPolicy, twin_errors, twin_values
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.adam import Adam
 from lit_qd.networks.stacked import StackedMLP
@@ -52,8 +52,7 @@ class Td3(OffPolicy):
             next_action = self.actor.head(output, noise.clamp(-settings.noise_clip, settings.noise_clip))
             next_value = twin_values(self.critic, self.target_critics, batch.next_observation, next_action).amin(1)
             target = batch.reward + batch.discount * next_value
-        values = twin_values(self.critic, self.critics, batch.observation, batch.action)
-        return (values - target.unsqueeze(1)).square().mean(-1).sum(-1)
+        return twin_errors(self.critic, self.critics, batch, target)
 
     def actor_loss(self, batch: Batch) -> Tensor:
         output = self.actor.mlp(self.weights, batch.observation)

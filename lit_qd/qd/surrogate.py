@@ -7,7 +7,6 @@ from torch import Tensor, nn
 
 from lit_qd import distributed
 from lit_qd.accelerate import Graphed
-from lit_qd.collection.episodes import at_steps
 from lit_qd.collection.replay import Replay, Transitions
 from lit_qd.networks.adam import Adam
 from lit_qd.networks.stacked import StackedMLP
@@ -77,8 +76,7 @@ class Surrogate(nn.Module):
         while step < settings.max_steps and stale != settings.patience:
             steps = min(CHECK_EVERY, settings.max_steps - step)
             self.optimiser.scale_rate(1 - step / settings.max_steps if settings.decay else 1)
-            rows = steps * settings.batch_size
-            features, targets = self._hardest(*self._examples(draw(rows * settings.candidates)), rows)
+            features, targets = self._examples(draw(steps * settings.batch_size))
             for batch in zip(features.chunk(steps, 1), targets.chunk(steps, 1), strict=True):
                 self._graphed_update(*batch)
             step += steps
@@ -97,15 +95,6 @@ class Surrogate(nn.Module):
         low, high = LOG_STD_RANGE
         log_std = low + nn.functional.softplus(high - nn.functional.softplus(high - log_std) - low)
         return (0.5 * ((targets - mean) * (-log_std).exp()).square() + log_std).mean()
-
-    @torch.no_grad()
-    def _hardest(self, features: Tensor, targets: Tensor, rows: int) -> tuple[Tensor, Tensor]:
-        """Draws `rows` examples a member by their errors. Wall contacts are rare, and most steps teach nothing new."""
-        if rows == features.shape[1]:
-            return features, targets
-        error = (self.mlp(self.weights, features)[..., : self.state_size] - targets).abs().mean(-1)
-        picks = torch.multinomial(error.nan_to_num(0, 0) + 1e-12, rows, replacement=True)
-        return at_steps(features, picks), at_steps(targets, picks)
 
     def _update(self, features: Tensor, targets: Tensor) -> None:
         self.optimiser.step(self.loss(features, targets))

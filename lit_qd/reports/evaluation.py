@@ -8,7 +8,6 @@ import torch
 
 from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError
-from lit_qd.memory import require_memory
 from lit_qd.networks.actor import Actor
 from lit_qd.qd.cells import make_cells
 from lit_qd.qd.scoring import corrected_metrics, replay_scores
@@ -37,8 +36,7 @@ def evaluate(config: Config, policies: Policies, episodes: int | None, seed: int
     with playing(config, policies, seed) as play:
         task = play.task
         episodes = episodes or (NOISY_EPISODES if task.noisy else 1)
-        floats = 3 * episodes * task.episode_length * (task.state_size + task.actions.size)
-        require_memory(floats, f"{episodes:,} episodes", "--episodes")
+        task.require_room_for(episodes, "--episodes")
         about = {"policies": len(policies), "episodes": episodes}
         if policies.header.kind == "members":
             members = [_member_scores(play, policies, member, episodes) for member in range(len(policies))]

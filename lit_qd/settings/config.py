@@ -124,7 +124,7 @@ class Config(Settings):
     horizon: Budget | None = None
     """What schedules run over. Default: the budget at the first launch."""
     compile: Literal["auto"] | bool = "auto"
-    """Whether large rollouts go through torch.compile. `auto` does so for runs long enough to repay it."""
+    """Whether tensorised rollouts go through torch.compile. `auto` does so for runs long enough to repay it."""
     trainer: TrainerSettings = Field(default_factory=TrainerSettings)
     logger: AnyLogger = Field(default_factory=WandbSettings)
     checkpoint: CheckpointSettings = Field(default_factory=CheckpointSettings)

@@ -30,8 +30,6 @@ class SurrogateSettings(Settings):
     decay: bool = True
     """Whether the rate falls to 0 over each refit."""
     batch_size: Count = 256
-    candidates: Count = 1
-    """Above 1, a minibatch is drawn from so many times its rows, in proportion to the model's errors."""
     max_steps: Natural = 1000
     patience: Count | None = None
     """A refit stops after this many validation checks in a row without a 1% gain."""

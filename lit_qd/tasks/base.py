@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 from torch import Tensor, nn
 
 from lit_qd.errors import InputError
+from lit_qd.memory import require_memory
 from lit_qd.networks.spaces import ActionSpace, ObservationPart
 from lit_qd.settings.tasks import Segment, TaskSettings
 from lit_qd.tasks.frames import WorldFrame
@@ -51,6 +52,10 @@ class Task(nn.Module):
     @property
     def observation_size(self) -> int:
         return sum(part.size for part in self.observations)
+
+    def require_room_for(self, episodes: int, remedy: str) -> None:
+        floats = 3 * episodes * self.episode_length * (self.state_size + self.actions.size)
+        require_memory(floats, f"{episodes:,} episodes of {self.episode_length:,} steps", remedy)
 
     def reset(self, count: int, where: Tensor | None = None) -> Tensor:
         """Start states `[count, state_size]`, drawn from torch's global random stream alone.

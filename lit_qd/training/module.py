@@ -20,7 +20,6 @@ from lit_qd.collection.episodes import Episodes
 from lit_qd.collection.replay import Replay
 from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError, RunError
-from lit_qd.memory import require_memory
 from lit_qd.networks.state import Stateful
 from lit_qd.qd.scoring import OFFSET_EPISODES, measure_offset
 from lit_qd.runs.policies import Policies
@@ -70,7 +69,7 @@ class Algorithm(Stateful, LightningModule):
             raise InputError(f"{problem}.")
         settled: dict[str, Any] = {"horizon": config.horizon or config.budget}
         if config.task.offset is None and self.task.descriptor_bounds:
-            self.require_room_for(OFFSET_EPISODES, "task.episode_length")
+            self.task.require_room_for(OFFSET_EPISODES, "task.episode_length")
             settled["task"] = config.task.model_copy(update={"offset": measure_offset(self.task)})
         self.config = config.model_copy(update=settled)
         self.counters = Counters()
@@ -125,10 +124,6 @@ class Algorithm(Stateful, LightningModule):
         evaluations = steps // self.task.episode_length
         horizon = self.config.horizon or self.config.budget
         return horizon.used(evaluations, steps, evaluations // episodes, seconds=30) <= 1
-
-    def require_room_for(self, episodes: int, remedy: str) -> None:
-        floats = 3 * episodes * self.task.episode_length * (self.task.state_size + self.task.actions.size)
-        require_memory(floats, f"{episodes:,} episodes of {self.task.episode_length:,} steps", remedy)
 
     @contextmanager
     def timed(self, part: str) -> Iterator[None]:

@@ -22,7 +22,6 @@ MODEL = {
     "surrogate.loss": "nll",
     "surrogate.frequencies": 0,
     "surrogate.body_frame": False,
-    "surrogate.candidates": 1,
     "surrogate.decay": False,
 }
 CRITIC = {
@@ -65,4 +64,4 @@ def test_ddm_as_published(preset):
     ddm = lit_qd.configure(preset).algorithm
     assert (ddm.members, ddm.objective, ddm.row, ddm.row_rate, ddm.repair) == (5, "det", "random", 1, True)
     assert not any((ddm.standardise_returns, ddm.encoder.anchored, ddm.embedding_size, ddm.memory_weight))
-    assert not any((ddm.beta_period, ddm.beta_until, ddm.spare_best, ddm.restart_period))
+    assert not any((ddm.beta_period, ddm.beta_until, ddm.spare_best))

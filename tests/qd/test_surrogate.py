@@ -39,20 +39,6 @@ def test_learns_the_dynamics(open_field, loss):
     assert error() < 0.02 < 0.2 < untrained
 
 
-def test_examples_are_drawn_in_proportion_to_their_errors(open_field):
-    task, replay = open_field
-    surrogate = Surrogate(task, SurrogateSettings(hidden=(8,), members=2))
-    features = surrogate._examples(replay.sample(2, 100))[0]
-    error = torch.zeros(2, 100, 1)
-    error[0, 7], error[0, 8], error[1, 9] = 1, 3, 0.01
-    targets = surrogate.mlp(surrogate.weights, features).detach() + error
-    drawn, paired = surrogate._hardest(features, targets, 4000)
-
-    assert (drawn[0] == features[0, 8]).all(-1).float().mean() == pytest.approx(0.75, abs=0.03)
-    assert_close(drawn[1], features[1, 9].expand(4000, -1))
-    assert_close(paired[1], targets[1, 9].expand(4000, -1))
-
-
 def test_each_block_of_rows_goes_through_one_member(open_field):
     task, replay = open_field
     surrogate, steps = Surrogate(task, SurrogateSettings(members=2)), replay.sample(6)

@@ -25,7 +25,6 @@ VARIANTS = {
         *("algorithm.near_best=1", "algorithm.restart_period=2", "algorithm.restart_until=0.6"),
         "learner.rank_temperature=0.5",
     ),
-    "hard_examples": (*TINY["da_qd"], "algorithm.surrogate.candidates=3"),
     "p3s_often": (*TINY["p3s_td3"], "algorithm.period=60"),
     "qd_rl_full": (*TINY["qd_rl_td3"], "algorithm.period=2", "algorithm.archive_size=7"),
     "nsra_es_stuck": (*TINY["nsra_es"], "algorithm.patience=1"),
