@@ -42,12 +42,17 @@ class DaQd(MapElites):
         self.imagined_against_real = torch.empty(0)
         """The last batch's descriptors, `[2, children, descriptor_size]`."""
         self._imagined: Imagined | None = None
+        self._refit: Metrics = {}
 
     def offspring(self) -> Offspring:
         return self.screened(self.batch_size)
 
     def screened(self, count: int) -> Offspring:
         """`count` children: the add buffer's best, and fresh ones where it is short or not trusted."""
+        self._refit = {}
+        if (self.counters.iteration - 1) % self.settings.surrogate.refit_every == 0:
+            with self.timed("surrogate"):
+                self._refit = self.surrogate.fit(self.replay)
         with self.timed("imagination"):
             start = self.task.reset(self.batch_size).to(self.device)
             self._imagined = self.imagination(self.archive, start)
@@ -57,14 +62,11 @@ class DaQd(MapElites):
         return {"imagined": imagined, "iso_line": self.breed(self.archive, count - taken)}
 
     def study(self, generation: Generation) -> Metrics:
-        metrics = super().study(generation)
+        metrics = super().study(generation) | self._refit
         if self._imagined is not None:
             metrics |= self._compare(self._imagined, generation)
             if self.settings.imagination.adaptive:
                 self._adapt_trust(generation.metrics)
-        if self.counters.iteration % self.settings.surrogate.refit_every == 0:
-            with self.timed("surrogate"):
-                metrics |= self.surrogate.fit(self.replay)
         return metrics
 
     def _adapt_trust(self, metrics: Metrics) -> None:

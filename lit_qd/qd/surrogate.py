@@ -59,6 +59,7 @@ class Surrogate(nn.Module):
         change = output[:rows, : self.state_size] * self.target_moments.std + self.target_moments.mean
         return self.constrain(self.frame.apply(state, change))
 
+    @torch.enable_grad()
     def fit(self, replay: Replay) -> dict[str, float]:
         """Trains on from the present weights, with a fresh 90/10 split and fresh statistics."""
         settings, device = self.settings, self.weights.device
