@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import torch
-from timing import rate, timed_fit
+from timing import timed_fit
 
 import lit_qd
 from lit_qd.training.trainer import make_trainer
@@ -38,9 +38,9 @@ def main():
     full_size = ("learner.hidden=[256,256]", "learner.batch_size=256", "learner.updates_per_step=1")
     report("paper/gda_qd_ant_trap, ms an imagined round", imagined_round_ms())
     td3 = timed_fit("ddm_td3_half_cheetah", CUDA, *full_size, "budget.iterations=10")
-    report("DDM-TD3, member-updates/s", rate(td3, "updates", skip=4))
+    report("DDM-TD3, member-updates/s", td3.rate("updates", skip=4))
     maze = timed_fit("map_elites_point_maze", CUDA, "budget.iterations=200")
-    report("map_elites_point_maze, evaluations/s", rate(maze, "evaluations", skip=5))
+    report("map_elites_point_maze, evaluations/s", maze.rate("evaluations", skip=5))
     tests = Path(__file__).parents[1] / "tests" / "test_gpu.py"
     return subprocess.call([sys.executable, "-m", "pytest", "-q", "-n", "8", tests])
 

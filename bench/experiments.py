@@ -1,0 +1,142 @@
+"""The tables of docs/results.md."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+CONFIGS = Path(__file__).parent / "configs"
+
+QD = ("qd_score", "coverage", "max_fitness")
+ROUTES = ("members_at_goal", "routes", "held_routes")
+RETURN = ("return_best", "return_mean")
+TWO_MODE = ("return_forward", "return_backward")
+
+
+class Row(NamedTuple):
+    arguments: str
+    """What follows `fit --config`."""
+    seeds: int
+
+
+class Table(NamedTuple):
+    """Named rows on one task. Tables that use the same name share its runs."""
+
+    rows: dict[str, Row]
+    metrics: tuple[str, ...]
+    against: str = "env_steps"
+
+
+def methods(prefix, preset, seeds, **baselines):
+    """DDM, its control, and each baseline with its own settings."""
+    chosen = {"ddm": "", "independent": ""} | baselines
+    return {f"{prefix}_{name}": Row(f"{preset} algorithm={name} {own}", seeds) for name, own in chosen.items()}
+
+
+MAZE = "map_elites_point_maze"
+EQUAL_STEPS = "budget.env_steps=6_250_000"  # 25,000 whole episodes
+ES = f"algorithm.batch_size=128 {EQUAL_STEPS}"
+PLAIN = "diayn_point_maze algorithm=independent algorithm.members=1 learner.episodes=5"
+MAZE_ROWS = {
+    "maze_gda_qd": Row("gda_qd_point_maze", 5),
+    "maze_da_qd": Row("gda_qd_point_maze algorithm=da_qd", 5),
+    "maze_pga_me": Row(f"gda_qd_point_maze algorithm=pga_me algorithm.p_mutation=0.9 {EQUAL_STEPS}", 5),
+    "maze_map_elites_250k": Row(f"{MAZE} budget.evaluations=250_000", 5),
+    **{f"maze_{name}": Row(f"{MAZE} algorithm={name} {ES}", 5) for name in ("es", "ns_es", "nsr_es", "nsra_es")},
+    "maze_diayn": Row("diayn_point_maze", 5),
+    "maze_smerl": Row("smerl_point_maze", 5),
+    "maze_td3": Row(f"{PLAIN} learner=td3", 5),
+    "maze_sac": Row(PLAIN, 5),
+}
+RANDOM_START = f"{MAZE} algorithm.iso_sigma=0.01 task.random_start=true"
+
+TRAP_ROWS = {
+    "trap_gda_qd": Row("gda_qd_ant_trap", 3),
+    "trap_map_elites": Row("map_elites_ant_trap budget.evaluations=125_000", 3),
+}
+
+WALLS = "ddm_ppo_point_walls"
+WALLS_BASELINES = {
+    "dvd": "",
+    "p3s": "algorithm.min_distance=10",
+    "qd_rl": "algorithm.period=25 algorithm.novelty_weight=0.3",
+}
+LAKE_BASELINES = {"dvd": "", "p3s": "", "qd_rl": "algorithm.period=50 algorithm.novelty_weight=0.1"}
+CHEETAH = "ddm_td3_half_cheetah_two_mode"
+PENDULUM, CARTPOLE = CONFIGS / "pendulum.yaml", CONFIGS / "cartpole.yaml"
+CONTROL = "algorithm=independent"
+
+TABLES = {
+    "point_maze": Table(MAZE_ROWS, QD),
+    "point_maze_controls": Table(
+        {
+            "maze_map_elites": Row(f"{MAZE} {EQUAL_STEPS}", 5),
+            "maze_diayn": MAZE_ROWS["maze_diayn"],
+            "maze_diayn_reward_off": Row("diayn_point_maze algorithm.skill_reward_scale=0", 3),
+        },
+        (*QD, "end_distance"),
+    ),
+    "point_maze_random_start": Table(
+        {f"maze_random_start_{k}k": Row(f"{RANDOM_START} budget.evaluations={k}_000", 3) for k in (50, 250)},
+        (*QD, "corrected_qd_score", "corrected_coverage"),
+    ),
+    "ant_trap": Table(
+        TRAP_ROWS | {"trap_da_qd": Row("gda_qd_ant_trap algorithm=da_qd", 3), "trap_pga_me": Row("pga_me_ant_trap", 3)},
+        QD,
+        "evaluations",
+    ),
+    "ant_trap_seconds": Table(TRAP_ROWS, QD, "seconds"),
+    "ant_trap_p_model": Table(
+        {
+            f"trap_p_model_{share}": Row(f"gda_qd_ant_trap algorithm.p_model={share} budget.evaluations=5120", 3)
+            for share in (0.0, 0.5, 0.9, 1.0)
+        },
+        QD,
+        "evaluations",
+    ),
+    "ant_trap_deceived": Table(
+        {"trap_td3": Row("independent_td3_ant_trap", 1), "trap_es": Row("es_ant_trap", 1)}, (*QD, "return_best")
+    ),
+    "ant_maze": Table(
+        {f"ant_maze_{name}": Row(f"{name}_ant_maze budget.evaluations=8192", 1) for name in ("gda_qd", "map_elites")},
+        (*QD, "min_goal_distance"),
+        "evaluations",
+    ),
+    "point_walls": Table(
+        methods("walls", WALLS, 10, **WALLS_BASELINES) | {"walls_paper": Row(f"paper/{WALLS}", 10)}, ROUTES
+    ),
+    "point_walls_ablation": Table(
+        {
+            "walls_beta_0": Row(f"{WALLS} algorithm.beta=0", 5),
+            "walls_no_restarts": Row(f"{WALLS} algorithm.restart_period=null", 5),
+        },
+        ROUTES,
+    ),
+    **{
+        f"point_walls_{layout}": Table(methods(f"walls_{layout}", CONFIGS / f"{layout}.yaml", 5), ROUTES)
+        for layout in ("cup", "fence")
+    },
+    "point_walls_td3": Table(methods("walls_td3", "ddm_td3_point_walls", 5), ROUTES),
+    **{
+        f"lake_{size}": Table(
+            methods(f"lake_{size}", f"ddm_dqn_frozen_lake_{size}", 5, **LAKE_BASELINES), ("goal_episodes", *ROUTES)
+        )
+        for size in ("4x4", "5x5", "8x8")
+    },
+    "half_cheetah_two_mode": Table(methods("two_mode", CHEETAH, 3), TWO_MODE),
+    "half_cheetah_two_mode_baselines": Table(methods("two_mode", CHEETAH, 3, dvd="", p3s="", qd_rl=""), TWO_MODE),
+    "half_cheetah": Table({"cheetah_td3": Row("independent_td3_half_cheetah", 3)}, RETURN),
+    "pendulum": Table(
+        {f"gym_pendulum_{name}": Row(f"{PENDULUM} learner={name}", 3) for name in ("td3", "sac")}, RETURN
+    ),
+    "cartpole": Table(
+        {
+            "gym_cartpole_ddm_ppo": Row(str(CARTPOLE), 3),
+            "gym_cartpole_dqn": Row(
+                f"{CARTPOLE} {CONTROL} learner=dqn algorithm.members=1 algorithm.evaluation_episodes=10 "
+                "budget.env_steps=1e5",
+                3,
+            ),
+        },
+        RETURN,
+    ),
+    "mountain_car": Table({"gym_mountain_car": Row(str(CONFIGS / "mountain_car.yaml"), 3)}, QD),
+}
