@@ -6,6 +6,7 @@ import time
 from subprocess import Popen
 from typing import Any
 
+import psutil
 from lightning.pytorch.strategies import DDPStrategy
 
 from lit_qd import distributed
@@ -30,7 +31,10 @@ class PopulationDDP(DDPStrategy):
         if self.cluster_environment is not None and not self.cluster_environment.creates_processes_externally:
             os.environ[LAUNCHER_PID] = str(os.getpid())
         elif self.local_rank and LAUNCHER_PID in os.environ:
-            threading.Thread(target=_exit_after, args=(int(os.environ[LAUNCHER_PID]),), daemon=True).start()
+            launcher = int(os.environ[LAUNCHER_PID])
+            # A live process other than the parent only left the variable behind, for another launcher to inherit.
+            if launcher == os.getppid() or not psutil.pid_exists(launcher):
+                threading.Thread(target=_exit_after, args=(launcher,), daemon=True).start()
 
     def barrier(self, *arguments: Any, **options: Any) -> None:
         with distributed.in_contact():

@@ -15,6 +15,7 @@ import lit_qd
 from lit_qd.errors import InputError
 from lit_qd.runs.folder import RunFolder
 from lit_qd.training.signals import Stopped
+from lit_qd.training.strategy import LAUNCHER_PID
 from tests.helpers import TINY, module_for, train
 from tests.training.envs import DRIFT
 from tests.training.support import (
@@ -114,6 +115,12 @@ def test_a_killed_rank_ends_the_other(rank, tmp_path):
     assert statuses(processes[rank], processes[1 - rank]) == [-signal.SIGKILL, 1]
     output = (tmp_path / "log").read_text()
     assert f"Rank {1 - rank} lost contact" in output and "Traceback" not in output
+
+
+def test_ranks_ignore_a_launcher_that_did_not_start_them(tmp_path, monkeypatch):
+    monkeypatch.setenv(LAUNCHER_PID, str(os.getpid()))
+    arguments = (*TINY["map_elites"], *TWO, "budget.iterations=2", "--out", tmp_path / "run")
+    assert statuses(*start_ranks(fit_command, *arguments, log=tmp_path / "log")) == [0, 0]
 
 
 def test_an_env_that_raises_on_one_rank_ends_both(tmp_path):
