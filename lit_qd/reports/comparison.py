@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy.stats import bootstrap
 
-from lit_qd.reports.figures import FITNESS_COLOURS, colour, curve_panels
+from lit_qd.reports.figures import FITNESS_COLOURS, colour, curve_panels, use_log_axis
 from lit_qd.reports.groups import Group, labels, sort_key, value_text
 from lit_qd.reports.tables import as_csv, as_markdown, as_text, number
 from lit_qd.runs.files import write_text
@@ -89,7 +89,7 @@ def draw_curves(figure: Figure, groups: list[Group], metrics: list[str], against
     for axes, by_group in zip(panels, curves.values(), strict=False):
         ends = [curve[0][-1] for curve in by_group if curve]
         if max(ends) >= UNLIKE_BUDGETS * min(ends) > 0:
-            axes.set_xscale("log")
+            use_log_axis(axes)
         for index, curve in enumerate(by_group):
             if curve:
                 x, (low, median, high) = curve

@@ -8,7 +8,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, NullFormatter
 
 from lit_qd.runs.files import replacing
 
@@ -50,3 +50,10 @@ def curve_panels(figure: Figure, titles: list[str], against: str) -> list[Axes]:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
     return panels
+
+
+def use_log_axis(axes: Axes) -> None:
+    """For x. Its stock labels are formulas, which `style` switches off."""
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.xaxis.set_minor_formatter(NullFormatter())

@@ -108,6 +108,7 @@ def test_a_much_longer_run_makes_the_axis_logarithmic(made, stretch, scale):
     figure = Figure(layout="compressed")
     draw_curves(figure, group_runs([short, long]), ["qd_score"], "env_steps")
     assert figure.axes[0].get_xscale() == scale
+    assert figure.axes[0].xaxis.get_major_formatter()(1000) == "1k"
 
 
 def test_intervals_are_of_the_median():
