@@ -1,7 +1,8 @@
-"""Ways to cut the cost of many small tensor operations: fusing them, and replaying them on a GPU."""
+"""Ways to cut the cost of many small tensor operations: fusing them, overlapping them, and replaying them on a GPU."""
 
 import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
@@ -54,6 +55,23 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def in_threads(function: Callable[..., Result], calls: list[tuple[Any, ...]]) -> list[Result]:
+    """Shares the cores out by call, which keeps them busy through operations too small to split.
+
+    `function` must draw no random numbers, since the order of the calls is not fixed.
+    """
+    threads, low_precision = torch.get_num_threads(), torch.is_autocast_enabled("cpu")
+    if not 1 < threads <= len(calls):
+        return [function(*arguments) for arguments in calls]
+
+    def call(arguments: tuple[Any, ...]) -> Result:
+        with torch.autocast("cpu", enabled=low_precision):
+            return function(*arguments)
+
+    with one_thread(), ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(call, calls))
 
 
 class Graphed(Generic[Result]):

@@ -28,7 +28,7 @@ class CriticGuided(MapElites):
         settings = self.settings.critic
         td3 = Td3Settings(**settings.model_dump(include=set(Td3Settings.model_fields)))
         self.critic = Td3(self.task, 1, td3, actor_hidden=self.settings.hidden)
-        self.ascend = GradientOperator(self.actor, self.critic.value, settings)
+        self.ascend = GradientOperator(self.actor, self.critic.action_slope, settings)
         self.keep_transitions(settings.buffer_size)
 
     def improve(self, parents: Tensor) -> Tensor:

@@ -44,6 +44,11 @@ class Td3(OffPolicy):
         """The first critic, frozen: `[members, rows]`."""
         return twin_values(self.critic, self.critics.detach()[:, :1], observation, action)[:, 0]
 
+    def action_slope(self, observation: Tensor, action: Tensor) -> Tensor:
+        """The gradient of `value` in the action."""
+        layers = self.critic.layers(self.critics.detach()[:, 0])
+        return self.critic.input_slope(layers, torch.cat([observation, action], dim=-1))[..., -action.shape[-1] :]
+
     def critic_loss(self, batch: Batch) -> Tensor:
         settings = self.settings
         with torch.no_grad():

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -74,6 +74,18 @@ class StackedMLP:
             x = _affine(ACTIVATIONS[self.activation](x) if index else x, weight, bias)
         return x.float()
 
+    def input_slope(self, layers: Layers, x: Tensor) -> Tensor:
+        """The gradient of a ReLU network's one output at `x`, in half of autograd's passes over memory."""
+        assert self.activation == "relu" and self.sizes[-1] == 1
+        *hidden, (last, _) = layers
+        sums: list[Tensor] = []
+        for weight, bias in hidden:
+            sums.append(_affine(sums[-1].relu_() if sums else x, weight, bias))
+        slope = last.mT.expand(-1, x.shape[1], -1)
+        for (weight, _), total in zip(hidden[::-1], sums[::-1], strict=True):
+            slope = total.gt_(0).mul_(slope) @ weight.mT
+        return slope.float()
+
     def with_input_scaling(self, weights: Tensor, mean: Tensor, std: Tensor) -> Tensor:
         """Weights that act on `x` as `weights` act on `(x - mean) / std`."""
         weights = weights.detach().clone()
@@ -94,11 +106,29 @@ def _affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         if x.is_cpu and weight.is_contiguous():
             return _weighted_rows(x.squeeze(1), weight).unsqueeze(1) + bias
     if x.is_cpu and outputs < NARROW <= x.shape[1]:
-        # BLAS is several times slower when the narrow side of a product comes last.
         if outputs == 1:
             return (x * weight.mT).sum(-1, keepdim=True) + bias
-        return torch.baddbmm(bias.mT, weight.mT, x.mT).mT.contiguous()
+        return (_NarrowProduct.apply(x, weight) if x.requires_grad else _narrow_product(x, weight)) + bias
     return torch.baddbmm(bias, x, weight)
+
+
+def _narrow_product(x: Tensor, weight: Tensor) -> Tensor:
+    """BLAS is several times slower when the narrow side of a product comes last."""
+    return torch.bmm(weight.mT, x.mT).mT.contiguous()
+
+
+class _NarrowProduct(torch.autograd.Function):
+    """Autograd would hand `x` a transposed gradient, which slows its activation's backward pass eightfold."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor) -> Tensor:
+        context.save_for_backward(x, weight)
+        return _narrow_product(x, weight)
+
+    @staticmethod
+    def backward(context: Any, slope: Tensor) -> tuple[Tensor, Tensor]:
+        x, weight = (saved.to(slope.dtype) for saved in context.saved_tensors)
+        return torch.bmm(slope, weight.mT), _narrow_product(x.mT, slope)
 
 
 def _weighted_rows(x: Tensor, weight: Tensor) -> Tensor:

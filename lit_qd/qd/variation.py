@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from lit_qd.accelerate import Graphed
+from lit_qd.accelerate import Graphed, in_threads
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.adam import Adam
 from lit_qd.settings.qd import CriticSettings
@@ -46,27 +46,31 @@ class GradientOperator:
     CPU_ACTIVATIONS = 2**19
     """A CPU takes children in groups whose widest layer holds about this many floats, so it stays in cache."""
 
-    def __init__(self, actor: Actor, value: Callable[[Tensor, Tensor], Tensor], settings: CriticSettings) -> None:
-        """`value` takes observations and actions `[1, rows, ...]` to `[1, rows]`."""
-        self.actor, self.value, self.settings = actor, value, settings
+    def __init__(self, actor: Actor, slope: Callable[[Tensor, Tensor], Tensor], settings: CriticSettings) -> None:
+        """`slope` takes observations and actions `[1, rows, ...]` to the value's gradient in the action."""
+        self.actor, self.slope, self.settings = actor, slope, settings
         self._graphed_ascend = Graphed(self._ascend)
 
     def __call__(self, parents: Tensor, observations: Tensor) -> Tensor:
         """Each step's minibatch is drawn from `observations`, `[rows, observation_size]`."""
         if not len(parents):
             return parents
-        widest = self.settings.child_batch_size * max(*self.settings.hidden, *self.actor.mlp.sizes)
+        settings = self.settings
+        widest = settings.child_batch_size * max(*settings.hidden, *self.actor.mlp.sizes)
         group = max(1, self.CPU_ACTIVATIONS // widest) if parents.is_cpu else len(parents)
-        return torch.cat([self._graphed_ascend(part, observations) for part in parents.split(group)])
+        shape = (len(parents), settings.child_steps, settings.child_batch_size)
+        rows = torch.randint(len(observations), shape, dtype=torch.int32, device=parents.device)
+        groups = [(*part, observations) for part in zip(parents.split(group), rows.split(group), strict=True)]
+        return torch.cat(in_threads(self._graphed_ascend, groups))
 
     @torch.enable_grad()
-    def _ascend(self, parents: Tensor, observations: Tensor) -> Tensor:
+    def _ascend(self, parents: Tensor, rows: Tensor, observations: Tensor) -> Tensor:
+        """The deterministic policy gradient: the critic's slope in the action, times the action's in the weights."""
         children = parents.clone().requires_grad_()
         optimiser = Adam([children], self.settings.child_learning_rate, local=True)
-        batch = self.settings.child_batch_size
-        for _ in range(self.settings.child_steps):
-            rows = torch.randint(len(observations), (len(children) * batch,), device=children.device)
-            observation = observations.index_select(0, rows)
-            action = self.actor.smooth(children, observation.view(len(children), batch, -1))
-            optimiser.step(-self.value(observation.unsqueeze(0), action.flatten(0, 1).unsqueeze(0)).sum() / batch)
+        for minibatch in rows.unbind(1):
+            observation = observations.index_select(0, minibatch.flatten())
+            action = self.actor.smooth(children, observation.unflatten(0, minibatch.shape))
+            slope = self.slope(observation.unsqueeze(0), action.detach().flatten(0, 1).unsqueeze(0))
+            optimiser.descend(torch.autograd.grad(action, children, slope.view_as(action) / -minibatch.shape[1]))
         return children.detach()

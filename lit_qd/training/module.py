@@ -276,7 +276,12 @@ class Feed:
 
     def __init__(self, module: Algorithm) -> None:
         self.module = module
-        self.collector = EpisodeCollector(module.play, module.begin_iteration, module.device)
+        self.collector = EpisodeCollector(module.play, self._plan, module.device)
+
+    def _plan(self) -> Plan:
+        # Lightning sets the precision around `training_step` alone, and proposing trains networks too.
+        with self.module.trainer.precision_plugin.train_step_context():
+            return self.module.begin_iteration()
 
     def __len__(self) -> int:
         return 10**9

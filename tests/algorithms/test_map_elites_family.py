@@ -77,6 +77,37 @@ def test_gradient_children_beat_their_parents_more_often_than_with_an_untrained_
     assert share_improved(steps=150) > max(0.7, share_improved(steps=0) + 0.2)
 
 
+def test_gradient_children_do_not_depend_on_how_they_are_shared_among_threads(monkeypatch):
+    module = module_for(*TINY["pga_me"])
+    parents, observations = module.actor.mlp.initial(7), torch.randn(100, module.task.observation_size)
+    torch.manual_seed(0)
+    together = module.ascend(parents, observations)
+    monkeypatch.setattr(module.ascend, "CPU_ACTIVATIONS", 1)
+    monkeypatch.setattr(torch, "get_num_threads", lambda real=torch.get_num_threads: max(2, real()))
+    monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
+    torch.manual_seed(0)
+    assert torch.allclose(module.ascend(parents, observations), together, atol=1e-5)
+    assert not torch.allclose(together, parents, atol=1e-4)
+
+
+def test_mixed_precision_reaches_the_refit_and_the_gradient_children():
+    module, seen = module_for(*TINY["gda_qd"], "trainer.precision=bf16-mixed", "budget.iterations=3"), {}
+
+    def noting(name, function):
+        def call(*arguments):
+            seen[name] = torch.is_autocast_enabled("cpu")
+            return function(*arguments)
+
+        return call
+
+    module.surrogate.loss = noting("refit", module.surrogate.loss)
+    module.ascend.slope = noting("children", module.ascend.slope)
+    module.play.step = noting("real steps", module.play.step)
+    train(module)
+    assert seen == {"refit": True, "children": True, "real steps": False}
+    assert module.metrics["failed_episodes"] == 0
+
+
 def test_dropped_rows_and_descriptors_outside_the_bounds_are_counted():
     """User cases 1 and 4."""
     module = module_for(*TINY["map_elites"], "budget.iterations=3")

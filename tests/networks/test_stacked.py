@@ -33,6 +33,26 @@ def test_folding_a_normaliser_into_the_weights_changes_nothing(sizes):
     assert torch.equal(StackedMLP.join(mlp.layers(weights)), weights)
 
 
+@given(sizes, st.sampled_from(["relu", "tanh"]))
+def test_gradients_are_an_ordinary_networks(sizes, activation):
+    mlp = StackedMLP(sizes, activation)
+    weights, inputs = mlp.initial(2).requires_grad_(), torch.randn(2, 20, sizes[0], requires_grad=True)
+    plain = inputs
+    for index, (weight, bias) in enumerate(mlp.layers(weights)):
+        plain = (getattr(torch, activation)(plain) if index else plain) @ weight + bias
+    along = torch.randn_like(plain)
+    ours, theirs = (torch.autograd.grad(output, (weights, inputs), along) for output in (mlp(weights, inputs), plain))
+    assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+
+
+@given(sizes)
+def test_the_input_slope_is_autograds(sizes):
+    mlp = StackedMLP((*sizes[:-1], 1))
+    weights, inputs = torch.randn(2, mlp.parameter_count), torch.randn(2, 20, sizes[0], requires_grad=True)
+    expected = torch.autograd.grad(mlp(weights, inputs).sum(), inputs)[0]
+    assert_close(mlp.input_slope(mlp.layers(weights), inputs.detach()), expected, atol=1e-4, rtol=1e-4)
+
+
 def test_adam_equals_torchs():
     ours, theirs = (torch.arange(6.0).view(2, 3).requires_grad_() for _ in range(2))
     adam, reference = Adam([ours], 0.1), torch.optim.Adam([theirs], 0.1)
