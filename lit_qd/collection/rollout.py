@@ -1,7 +1,9 @@
 """The one loop that plays episodes, real or imagined."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from itertools import repeat
 from typing import Any
 
 import torch
@@ -19,6 +21,9 @@ Step = Callable[[Tensor, Tensor], Tensor]
 CHECK_EVERY = 10
 FUSED_STEPS = 5
 """Calling a compiled function costs a third of a step, so each call takes several."""
+TILE_BYTES = 2**24
+"""Every step reads all the weights, so a CPU plays as many policies at a time as stay in its cache."""
+SMALLEST_TILE = 256
 
 
 class Rollout:
@@ -54,6 +59,16 @@ class Rollout:
         return Episodes(**moved, batch_size=[policies, episodes])
 
     def _play(self, weights: Tensor, state: Tensor, noise: Tensor | None) -> dict[str, Tensor]:
+        tiles = 1
+        if self.tensorised and state.is_cpu:
+            tiles = max(1, min(math.ceil(weights.nbytes / TILE_BYTES), len(weights) // SMALLEST_TILE))
+        parts = zip(weights.chunk(tiles), state.chunk(tiles), strict=True)
+        noises = repeat(None) if noise is None else noise.chunk(tiles, 1)
+        states, actions = zip(*(self._run(*part, own) for part, own in zip(parts, noises, strict=False)), strict=True)
+        return summarise(self.task, _joined(states), _joined(actions))
+
+    def _run(self, weights: Tensor, state: Tensor, noise: Tensor | None) -> tuple[list[Tensor], list[Tensor]]:
+        """Each step's states and actions, until all episodes are over."""
         layers, limit = self.actor.mlp.packed_layers(weights), self.task.episode_length
         stride = self.stride if state.is_cpu else 1
         states, actions, checked = [state], [], 0
@@ -69,7 +84,7 @@ class Rollout:
                 checked = len(actions)
                 if over.all():
                     break
-        return summarise(self.task, _along_time(states[: limit + 1]), _along_time(actions[:limit]))
+        return states[: limit + 1], actions[:limit]
 
     def _steps(self, layers: Layers, state: Tensor, noises: list[Tensor | None]) -> list[tuple[Tensor, Tensor]]:
         """An action and the state after it, for each noise."""
@@ -81,5 +96,8 @@ class Rollout:
         return taken
 
 
-def _along_time(steps: list[Tensor]) -> Tensor:
-    return torch.stack(steps).permute(1, 2, 0, 3)
+def _joined(tiles: Sequence[list[Tensor]]) -> Tensor:
+    """`[policies, episodes, time, size]`. A tile that ended early repeats its last step."""
+    longest = max(map(len, tiles))
+    stacks = [torch.stack(steps + steps[-1:] * (longest - len(steps))) for steps in tiles]
+    return (stacks[0] if len(stacks) == 1 else torch.cat(stacks, dim=1)).permute(1, 2, 0, 3)
