@@ -107,6 +107,8 @@ TABLES = {
         {
             "walls_beta_0": Row(f"{WALLS} algorithm.beta=0", 5),
             "walls_no_restarts": Row(f"{WALLS} algorithm.restart_period=null", 5),
+            "walls_no_memory": Row(f"{WALLS} algorithm.memory_weight=0", 5),
+            "walls_pathwise": Row(f"{WALLS} algorithm.gradient=pathwise", 5),
         },
         ROUTES,
     ),

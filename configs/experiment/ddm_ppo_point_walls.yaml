@@ -11,7 +11,7 @@ algorithm:
   spare_best: true
   restart_period: 150
   restart_until: 0.85
-  min_separation: 1.3
+  min_separation: 2.0
   observation_weights: 1.0
   embedding_size: 2
   epsilon: 0.25
@@ -31,4 +31,4 @@ learner:
   batch_size: 512
   min_log_std: -1.0
 budget:
-  iterations: 700
+  iterations: 1500

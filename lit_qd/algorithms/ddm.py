@@ -63,7 +63,7 @@ class Ddm(Independent):
             if self.progress >= settings.restart_until:
                 self.learner.adopt(self.restarts.finish(weights))
             elif iteration % settings.restart_period == 0:
-                self.learner.adopt(self.restarts.restart(weights, self.encoder.reduce(self.rows)))
+                self.learner.adopt(self.restarts.restart(weights, self.scores["path"], self.shared_random))
         return super().propose()
 
     def guide(self, episodes: Episodes) -> tuple[Bonus | None, Metrics]:
@@ -134,9 +134,11 @@ class Ddm(Independent):
         if settings.beta_until is not None and self.progress >= settings.beta_until:
             beta = 0.0
         good = self.near_best(distributed.gather(episodes.fitness, dim=1)).any(1)
-        if self.restarts is not None:
-            self.restarts.note(good)
-        return beta * ~(good & settings.spare_best)
+        betas = beta * ~(good & settings.spare_best)
+        if self.restarts is None:
+            return betas
+        self.restarts.note(good)
+        return self.restarts.beta_share * betas
 
     @torch.no_grad()
     def score_function_bonus(self) -> Bonus:

@@ -15,6 +15,7 @@ class Restarts(nn.Module):
     fallback: Tensor  # each member's last good weights
     has_fallback: Tensor
     tenure: Tensor  # [members]: about how many iterations each has been good
+    beta_share: Tensor  # [members]: of beta, in each one's present try
 
     def __init__(self, weights: Tensor, separation: float) -> None:
         super().__init__()
@@ -23,19 +24,23 @@ class Restarts(nn.Module):
         self.register_buffer("fallback", weights.detach().clone())
         self.register_buffer("has_fallback", torch.zeros(len(weights), dtype=torch.bool))
         self.register_buffer("tenure", torch.zeros(len(weights)))
+        self.register_buffer("beta_share", torch.ones(len(weights)))
 
     def note(self, good: Tensor) -> None:
         """`[members]`: who came near the best return in this iteration."""
         self.tenure.copy_(torch.where(good, self.tenure + 1, FORGETTING * self.tenure))
 
-    def restart(self, weights: Tensor, rows: Tensor) -> Tensor:
-        """The next weights: the first ones, but for good members whose row, `[members, K]`, is apart from seniors'."""
+    def restart(self, weights: Tensor, paths: Tensor, random: torch.Generator) -> Tensor:
+        """The next weights: the first ones, but for good members whose path is apart from their seniors'."""
         good, kept = self.tenure > ESTABLISHED, torch.zeros_like(self.has_fallback)
-        apart = torch.cdist(rows, rows) >= self.separation
+        apart = widest_gaps(paths.to(weights.device)) >= self.separation
         for member in self.tenure.argsort(descending=True, stable=True):
             kept[member] = good[member] & apart[member, kept].all()
         self.fallback[good] = weights[good]
         self.has_fallback |= good
+        # A strong push finds only the outermost routes, and a weak one those between them.
+        drawn = torch.rand(len(weights), generator=random).to(weights.device)
+        self.beta_share.copy_(torch.where(kept, self.beta_share, drawn))
         return self._replaced(weights, ~kept, self.first)
 
     def finish(self, weights: Tensor) -> Tensor:
@@ -47,3 +52,12 @@ class Restarts(nn.Module):
     def _replaced(self, weights: Tensor, who: Tensor, others: Tensor) -> Tensor:
         self.tenure *= ~who
         return torch.where(who.unsqueeze(1), others, weights)
+
+
+def widest_gaps(paths: Tensor) -> Tensor:
+    """Hausdorff distances: `[members, points, 2]` -> `[members, members]`.
+
+    Mean embeddings would not do: two routes round one wall share most of their length.
+    """
+    one_way = torch.cdist(paths.unsqueeze(1), paths.unsqueeze(0)).amin(3).amax(2)
+    return torch.maximum(one_way, one_way.T)

@@ -56,7 +56,7 @@ class DdmSettings(PopulationSettings):
     restart_period: Count | None = None
     """Iterations between restarts of the members that are not near the best return, or not apart from the others."""
     min_separation: NonNegative = 0.0
-    """The distance between embeddings that counts as apart."""
+    """Two members' paths are apart if one strays this far from the other."""
     restart_until: Share = 0.9
     """The share of the horizon at which restarts end, and a member that failed takes back its last good policy."""
     temperature: Positive = 1.0

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from lit_qd.diversity.restarts import Restarts
+from lit_qd.diversity.restarts import Restarts, widest_gaps
 from tests.helpers import TINY, fit
 
 FIRST, TRAINED, LATER = torch.zeros(5, 1), torch.ones(5, 1), torch.full((5, 1), 2.0)
@@ -17,7 +17,7 @@ def restarts():
 
 
 @pytest.mark.parametrize(
-    ("rows", "restarted"),
+    ("places", "restarted"),
     [
         ([0, 2, 4, 6, 8], [False, False, False, True, False]),
         ([0, 0.5, 4, 8, 8], [False, True, False, True, False]),
@@ -25,13 +25,22 @@ def restarts():
         ([0, 0.7, 1.4, 6, 0.1], [False, True, False, True, True]),
     ],
 )
-def test_the_useless_and_the_junior_of_two_alike_start_again(restarts, rows, restarted):
-    weights = restarts.restart(TRAINED, torch.tensor(rows).float().unsqueeze(1))
+def test_the_useless_and_the_junior_of_two_alike_start_again(restarts, places, restarted):
+    weights = restarts.restart(TRAINED, torch.tensor(places).float().view(5, 1, 1), torch.Generator())
     assert (weights == FIRST).flatten().tolist() == restarted
+    assert (restarts.beta_share < 1).tolist() == restarted
+
+
+def test_paths_are_as_far_apart_as_either_strays_whatever_their_pace():
+    straight = [[0, 0], [1, 0], [2, 0], [3, 0], [3, 0]]
+    late = [[0, 0], [0, 0], [1, 0], [2, 0], [3, 0]]
+    detour = [[0, 0], [1, 0], [2, 4], [2, 0], [3, 0]]
+    gaps = widest_gaps(torch.tensor([straight, late, detour]).float())
+    assert gaps.tolist() == [[0, 0, 4], [0, 0, 4], [4, 4, 0]]
 
 
 def test_a_try_that_fails_gives_the_good_policy_back(restarts):
-    restarts.restart(TRAINED, torch.zeros(5, 1))
+    restarts.restart(TRAINED, torch.zeros(5, 1, 2), torch.Generator())
     for _ in range(10):
         restarts.note(torch.tensor([True, True, False, False, False]))
     assert restarts.finish(LATER).flatten().tolist() == [2, 2, 1, 2, 1]
