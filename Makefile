@@ -9,7 +9,7 @@ test: $(INSTALLED)
 
 demo: $(INSTALLED)
 	$(BIN)/lit-qd fit --config gda_qd_point_maze budget.evaluations=5000
-	$(BIN)/lit-qd fit --config ddm_ppo_point_walls budget.iterations=200
+	$(BIN)/lit-qd fit --config ddm_ppo_point_walls budget.iterations=600
 	@echo "Open the report.html of each run above; its pictures are in plots/ beside it."
 
 lint: $(INSTALLED)

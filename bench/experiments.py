@@ -123,8 +123,13 @@ TABLES = {
         )
         for size in ("4x4", "5x5", "8x8")
     },
-    "half_cheetah_two_mode": Table(methods("two_mode", CHEETAH, 3), TWO_MODE),
-    "half_cheetah_two_mode_baselines": Table(methods("two_mode", CHEETAH, 3, dvd="", p3s="", qd_rl=""), TWO_MODE),
+    "half_cheetah_two_mode": Table(methods("two_mode", CHEETAH, 3, dvd="", p3s=""), TWO_MODE),
+    # Like DDM, QD-RL is told that travel is what should differ. Its other descriptor needs a table apart.
+    "half_cheetah_two_mode_qd_rl": Table(
+        {"two_mode_qd_rl_position": Row(f"{CHEETAH} algorithm=qd_rl task.descriptor=position", 3)}, TWO_MODE
+    ),
+    "ant_two_mode": Table(methods("ant_two_mode", "ddm_td3_ant_two_mode", 1), TWO_MODE),
+    **{task: Table(methods(task, f"ddm_td3_{task}", 1), (*RETURN, "diversity")) for task in ("ant", "humanoid")},
     "half_cheetah": Table({"cheetah_td3": Row("independent_td3_half_cheetah", 3)}, RETURN),
     "pendulum": Table(
         {f"gym_pendulum_{name}": Row(f"{PENDULUM} learner={name}", 3) for name in ("td3", "sac")}, RETURN

@@ -7,10 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import torch
+from lightning import Callback
 from timing import CPU, timed_fit
 
 import lit_qd
+from lit_qd.training.trainer import make_trainer
 
 SCRIPTS = {"qdax": "qdax_rate.py", "stable_baselines3": "sb3_rate.py", "sbx": "sb3_rate.py"}
 FIVE = "algorithm=independent algorithm.evaluation_episodes=1"
@@ -82,22 +83,32 @@ def side_by_side(work, pythons):
     return line
 
 
+class BareReplay(Callback):
+    """After each generation, replays its episodes' actions in a loop that only steps mujoco.batch."""
+
+    def __init__(self):
+        self.laps = []
+
+    def on_train_batch_end(self, trainer, module, outputs, episodes, index):
+        task, episodes = module.task, episodes[:, 0]
+        start = episodes.state[:, 0].numpy()
+        task.start_from(start[:, : task.nq], start[:, task.nq : task.nq + task.nv])
+        controls, began = task.batch.bind("ctrl"), time.perf_counter()
+        for action, alive in zip(episodes.action.numpy().swapaxes(0, 1), episodes.alive.numpy().T, strict=True):
+            controls[: len(action)] = action
+            task.batch.step(alive.nonzero()[0], task.substeps)
+        self.laps.append((module.counters.env_steps, module.counters.seconds, time.perf_counter() - began))
+
+
 def ant_against_bare_physics():
-    """Steps a second through `fit`, and in a loop that only replays a generation's actions in mujoco.batch."""
-    overrides = ("algorithm=map_elites", "task=ant", "task.episode_length=100", "algorithm.batch_size=256")
-    through_fit = timed_fit(None, CPU, *overrides, "budget.iterations=4").rate("env_steps")
-    module = lit_qd.build(lit_qd.configure(None, *overrides))
-    task, weights = module.task, module.actor.mlp.initial(256)
-    torch.manual_seed(0)
-    episodes = module.play(weights)[:, 0]
-    torch.manual_seed(0)
-    task.reset(256)
-    controls, began = task.batch.bind("ctrl"), time.perf_counter()
-    for action, alive in zip(episodes.action.numpy().swapaxes(0, 1), episodes.alive.numpy().T, strict=True):
-        controls[:256] = action
-        task.batch.step(alive.nonzero()[0], task.substeps)
-    bare = int(episodes.length.sum()) / (time.perf_counter() - began)
-    return f"{through_fit:,.0f} env_steps/s; a bare loop {bare:,.0f}: {through_fit / bare:.0%}"
+    overrides = "algorithm=map_elites task=ant task.episode_length=100 algorithm.batch_size=256 budget.iterations=7"
+    module, replay = lit_qd.build(lit_qd.configure(None, CPU, *overrides.split())), BareReplay()
+    module.callbacks.append(replay)
+    make_trainer(module.config.trainer).fit(module)
+    counts, clock, bare = zip(*replay.laps, strict=True)
+    steps = counts[-1] - counts[0]
+    ours, theirs = steps / (clock[-1] - clock[0]), steps / sum(bare[1:])
+    return f"{ours:,.0f} env_steps/s; a bare loop {theirs:,.0f}: {ours / theirs:.0%}"
 
 
 def cases(pythons):

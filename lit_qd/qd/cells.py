@@ -7,10 +7,9 @@ from torch import Tensor, nn
 
 from lit_qd.errors import InputError
 from lit_qd.memory import require_memory
-from lit_qd.settings.qd import ArchiveSettings
+from lit_qd.settings.qd import GRID_SIDE, ArchiveSettings
 
 Bounds = tuple[tuple[float, float], ...]
-GRID_SIDE = 50
 
 
 class Cells(nn.Module):

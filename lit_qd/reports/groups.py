@@ -7,6 +7,7 @@ from typing import Any
 from lit_qd.errors import InputError
 from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.config import Config
+from lit_qd.settings.qd import GRID_SIDE
 
 INCIDENTAL = (
     "logger.",
@@ -66,6 +67,8 @@ def sort_key(value: Any) -> tuple[int, float, str]:
 
 
 def _require_comparable(runs: list[RunFolder], configs: list[dict[str, Any]]) -> None:
+    usual = ([GRID_SIDE], [GRID_SIDE] * 2)  # what a shape that is left out means
+    configs = [config | {"archive.shape": None} if config["archive.shape"] in usual else config for config in configs]
     first = configs[0]
     for run, config in zip(runs, configs, strict=True):
         keys = [key for key in first | config if key.startswith(tuple(UNLIKE)) and key != "archive.replays"]

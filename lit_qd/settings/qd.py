@@ -6,6 +6,8 @@ from pydantic import Field
 
 from lit_qd.settings.base import Count, ImportPath, Natural, NonNegative, Positive, Settings, Share, Widths
 
+GRID_SIDE = 50
+
 
 class ArchiveSettings(Settings):
     kind: Literal["auto", "grid", "cvt"] = "auto"

@@ -77,6 +77,12 @@ def test_unlike_scores_are_not_mixed(made, tmp_path, capsys, override, cause):
     assert not (tmp_path / "out").exists()
 
 
+def test_the_default_grid_is_the_same_when_spelled_out(made):
+    made("a", 1)
+    made("b", 1, "archive.shape=[50,50]")
+    assert cli("compare", "runs", "--out", "out") == 0
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
