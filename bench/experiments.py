@@ -57,7 +57,7 @@ WALLS = "ddm_ppo_point_walls"
 WALLS_BASELINES = {
     "dvd": "",
     "p3s": "algorithm.min_distance=10",
-    "qd_rl": "algorithm.period=25 algorithm.novelty_weight=0.3",
+    "qd_rl": "algorithm.period=150 algorithm.novelty_weight=0.3",
 }
 LAKE_BASELINES = {"dvd": "", "p3s": "", "qd_rl": "algorithm.period=50 algorithm.novelty_weight=0.1"}
 CHEETAH = "ddm_td3_half_cheetah_two_mode"

@@ -19,6 +19,7 @@ CUDA = "trainer.accelerator=cuda"
 CASES = TINY | {
     "ddm_td3_pathwise": (*TINY["ddm_td3"], "algorithm.gradient=pathwise"),
     "ddm_ppo_memory": (*TINY["ddm_ppo"], "algorithm.memory_weight=1", "algorithm.spare_best=true"),
+    "ddm_ppo_restarts": (*TINY["ddm_ppo"], "algorithm.restart_period=2", "learner.rank_temperature=0.5"),
     "ddm_dqn_ranked": (*TINY["ddm_dqn"], "algorithm.score=linear", "algorithm.bonus=ranked_best"),
     "gda_qd_ant": (*TINY["gda_qd"], "task=ant_trap"),
     "ddm_td3_hopper": (*TINY["ddm_td3"], "task=hopper"),
