@@ -23,6 +23,7 @@ SETUPS = {
         name: (f"algorithm={name} {BATCHES}", BY_BATCH)
         for name in ("map_elites", "pga_me", "da_qd", "gda_qd", "es", "ns_es", "nsr_es", "nsra_es")
     },
+    "map_elites_compiled": (f"algorithm=map_elites {BATCHES} compile=true", BY_BATCH),
     **{
         f"{name}_ppo": (f"algorithm={name} learner=ppo {MEMBERS}", BY_MEMBERS)
         for name in ("independent", "ddm", "dvd", "p3s", "qd_rl")
