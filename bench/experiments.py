@@ -106,7 +106,7 @@ TABLES = {
     "point_walls_ablation": Table(
         {
             "walls_beta_0": Row(f"{WALLS} algorithm.beta=0", 5),
-            "walls_no_restarts": Row(f"{WALLS} algorithm.restart_period=null", 5),
+            "walls_no_restarts": Row(f"{WALLS} algorithm.restart_period=null", 3),
             "walls_no_memory": Row(f"{WALLS} algorithm.memory_weight=0", 3),
             "walls_pathwise": Row(f"{WALLS} algorithm.gradient=pathwise", 3),
         },
@@ -128,7 +128,7 @@ TABLES = {
     "half_cheetah_two_mode_qd_rl": Table(
         {"two_mode_qd_rl_position": Row(f"{CHEETAH} algorithm=qd_rl task.descriptor=position", 3)}, TWO_MODE
     ),
-    "ant_two_mode": Table({"ant_two_mode_ddm": Row("ddm_td3_ant_two_mode", 1)}, TWO_MODE),
+    "ant_two_mode": Table({"ant_two_mode_ddm": Row("ddm_td3_ant_two_mode budget.env_steps=200_000", 1)}, TWO_MODE),
     **{task: Table(methods(task, f"ddm_td3_{task}", 1), (*RETURN, "diversity")) for task in ("ant", "humanoid")},
     "half_cheetah": Table({"cheetah_td3": Row("independent_td3_half_cheetah", 3)}, RETURN),
     "pendulum": Table(

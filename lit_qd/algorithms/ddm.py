@@ -151,7 +151,7 @@ class Ddm(Independent):
             earlier = self.encoder.reduce(self.memory[: self.remembered])
             value = value + settings.memory_weight * kernel_gain(embedding, earlier, settings.memory_length)
         if settings.bonus == "standardised":
-            return Bonus(pool, standardised(value), self.beta)
+            return Bonus(pool, standardised(value) * self.length_share(pool), self.beta)
 
         # A cost on the good episodes alone: a gain would pay for living long, and a cost on all for dying.
         returns = self.replay.stored.fitness[pool]
@@ -159,6 +159,11 @@ class Ddm(Independent):
         beaten_by = ((value.unsqueeze(1) > value.unsqueeze(2) + 1e-6) & good).sum(-1) / good.sum().clamp(min=1)
         cost = beaten_by * good * (self.best - returns.min())
         return Bonus(pool, -cost / self.learner.bonus_unit(returns), self.beta)
+
+    def length_share(self, pool: Tensor) -> Tensor | float:
+        """Off policy, a bonus is paid step by step. Paid whole in a few steps, it would make an early fall the best."""
+        length = self.replay.stored.length[pool].float()
+        return 1.0 if self.learner.on_policy else (length / length.mean()).clamp(max=1)
 
     def pool(self) -> Tensor:
         """The episodes to learn from now. Off policy, a quarter are near the best return, which may be rare."""

@@ -75,6 +75,17 @@ def test_at_beta_0_the_diversity_term_changes_nothing(learner, gradient):
     assert not torch.equal(weights(0.5, 0.01), weights(0.5, 1))
 
 
+def test_ddm_pays_a_short_episode_no_faster_than_one_of_the_usual_length():
+    module = fit(*TINY["ddm_td3"], "task=hopper", "task.episode_length=100", "budget.iterations=4")
+    bonus = module.score_function_bonus()
+    length = module.replay.stored.length[bonus.pool].float()
+    assert length.min() < 0.7 * length.mean()
+
+    # At its rate, a short episode would need the usual length to earn its whole standardised score.
+    scores = bonus.value / length * length.clamp(min=length.mean())
+    assert_close(scores.std(1, correction=0), torch.ones(module.members))
+
+
 def test_only_the_pseudo_task_trains_the_encoder():
     frozen, trained = (
         fit(*TINY["ddm_ppo"], "algorithm.gradient=pathwise", f"algorithm.encoder.steps={steps}", "budget.iterations=3")
