@@ -105,7 +105,7 @@ TABLES = {
     ),
     "point_walls_ablation": Table(
         {
-            "walls_beta_0": Row(f"{WALLS} algorithm.beta=0", 5),
+            "walls_beta_0": Row(f"{WALLS} algorithm.beta=0", 3),
             "walls_no_restarts": Row(f"{WALLS} algorithm.restart_period=null", 3),
             "walls_no_memory": Row(f"{WALLS} algorithm.memory_weight=0", 3),
             "walls_pathwise": Row(f"{WALLS} algorithm.gradient=pathwise", 3),
