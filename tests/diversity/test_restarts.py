@@ -56,3 +56,9 @@ def test_restarts_follow_the_period_and_stop_in_time():
     assert not moved("algorithm.restart_period=4")
     assert moved("algorithm.restart_period=5")
     assert moved("algorithm.restart_period=4", "algorithm.restart_until=0.4")
+
+
+def test_a_new_try_trains_with_its_own_beta():
+    module = fit(*TINY["ddm_ppo"], "budget.iterations=3", "horizon.iterations=10", "algorithm.restart_period=2")
+    assert (module.beta < module.settings.beta).all()
+    assert len(module.beta.unique()) == module.members
