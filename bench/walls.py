@@ -5,7 +5,7 @@ import sys
 import torch
 
 from lit_qd import load
-from lit_qd.tasks.point_walls import segments_touch
+from lit_qd.tasks.builtin.point_walls import segments_touch
 
 policies = load(sys.argv[1])
 walls, path = torch.tensor(policies.header.layout["walls"]), policies.paths.unsqueeze(2)

@@ -8,10 +8,10 @@ _EXPORTS = {
     "Config": "lit_qd.settings.config",
     "InputError": "lit_qd.errors",
     "Task": "lit_qd.tasks.base",
-    "build": "lit_qd.algorithms",
-    "configure": "lit_qd.cli.compose",
+    "build": "lit_qd.api",
+    "configure": "lit_qd.compose",
     "load": "lit_qd.runs.policies",
-    "resume": "lit_qd.cli.training_run",
+    "resume": "lit_qd.api",
 }
 __all__ = list(_EXPORTS)
 

@@ -18,6 +18,13 @@ def require_memory(floats: int, what: str, remedy: str) -> None:
 
 
 @contextmanager
+def accounted(local_ranks: int, accelerator: str) -> Iterator[None]:
+    """Goes round the building of one run's parts."""
+    with allocating():
+        yield
+
+
+@contextmanager
 def allocating() -> Iterator[None]:
     """Reports a size that no estimate foresaw, such as a minibatch's, when torch refuses to allocate it."""
     try:

@@ -1,7 +1,5 @@
 """One LightningModule for each algorithm."""
 
-from pathlib import Path
-
 from lit_qd.algorithms.da_qd import DaQd
 from lit_qd.algorithms.ddm import Ddm
 from lit_qd.algorithms.diayn import Diayn, Smerl
@@ -17,7 +15,6 @@ from lit_qd.algorithms.qd_rl import QdRl
 from lit_qd.settings.config import Config
 from lit_qd.tasks.base import Task
 from lit_qd.training.module import Algorithm
-from lit_qd.training.recorder import Recorder
 
 ALGORITHMS: dict[str, type[Algorithm]] = {
     "gda_qd": GdaQd,
@@ -38,9 +35,5 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
 }
 
 
-def build(config: Config, out: str | Path | None = None, task: Task | None = None) -> Algorithm:
-    """The module for `Trainer.fit`. With `out`, it writes a run folder there. `task` replaces the config's."""
-    module = ALGORITHMS[config.algorithm.name](config, task)
-    if out is not None:
-        module.callbacks.append(Recorder.for_new_run(out, module))
-    return module
+def make_algorithm(config: Config, task: Task | None = None) -> Algorithm:
+    return ALGORITHMS[config.algorithm.name](config, task)

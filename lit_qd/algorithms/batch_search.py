@@ -1,6 +1,7 @@
 """What MAP-Elites and ES share: a batch of small policies a generation, each played once and offered to an archive."""
 
 import warnings
+from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 from torch import Tensor
@@ -81,7 +82,7 @@ class BatchSearch(Algorithm):
         genotype, fitness, descriptor, path = (elites[name] for name in COLUMNS)
         return Policies(about, genotype, fitness, descriptor, path, archive_extras(self.archive))
 
-    def final_metrics(self) -> Metrics:
+    def label_policies(self, on_progress: Callable[[float], None]) -> Metrics:
         weights, replays = self.archive.elites()["genotype"], self.config.archive.replays
         if not (self.task.noisy and replays and len(weights)):
             return {}

@@ -77,4 +77,4 @@ class MapElites(BatchSearch):
     def keep_transitions(self, rows: int) -> None:
         """One buffer serves the surrogate and the critic, at the larger of their sizes."""
         if self.replay is None or self.replay.capacity < rows:
-            self.replay = Replay(self.task, rows)
+            self.replay = Replay(self.task, rows, self.config.replay)

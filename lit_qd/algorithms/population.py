@@ -61,7 +61,7 @@ class Population(Algorithm):
         capacity = getattr(learner.settings, "buffer_size", batch)
         if capacity < batch:
             raise InputError(f"learner.buffer_size should be at least {batch:,}, the steps of one iteration.")
-        self.replay = EpisodeReplay(self.task, capacity, self.members)
+        self.replay = EpisodeReplay(self.task, capacity, self.members, self.config.replay)
 
     def member_weights(self) -> Tensor:
         """Genotypes of `play_greedy`'s actor, `[members, parameters]`."""

@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from lit_qd.cli.compose import configure
 from lit_qd.cli.imports import heavy_imports
+from lit_qd.compose import configure
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -13,7 +13,7 @@ import psutil
 import torch
 from lightning import Callback, Trainer
 
-from lit_qd.algorithms import build
+from lit_qd.api import build
 from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError
 from lit_qd.networks.actor import Actor

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from lit_qd.cli.compose import configure, options, resumed_config
 from lit_qd.cli.imports import heavy_imports
+from lit_qd.compose import configure, options, resumed_config
 from lit_qd.errors import InputError
 from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.config import Config

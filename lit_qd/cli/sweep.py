@@ -10,9 +10,9 @@ from pathlib import Path
 
 from lit_qd.cli import fit
 from lit_qd.cli.arguments import output_folder, whole_number
-from lit_qd.cli.compose import configure, parse_overrides
 from lit_qd.cli.jobs import Job, run_jobs, usable_cores
 from lit_qd.cli.sweep_file import ARGUMENTS, Point, SweepFile, read_sweep
+from lit_qd.compose import configure, parse_overrides
 from lit_qd.errors import InputError
 from lit_qd.reports.groups import Group, experiment_keys, value_text
 from lit_qd.reports.tables import SCORES

@@ -3,18 +3,14 @@
 import shlex
 import sys
 from contextlib import ExitStack
-from pathlib import Path
 
 from lightning import Trainer
 
-from lit_qd.algorithms import build
-from lit_qd.cli.compose import resumed_config
-from lit_qd.errors import InputError
+from lit_qd.api import build, restored
 from lit_qd.memory import allocating
 from lit_qd.reports.report import write_report
 from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.config import Config, WandbSettings
-from lit_qd.tasks.base import Task
 from lit_qd.training.module import Algorithm
 from lit_qd.training.progress import SCORES, ProgressBar, scores_text
 from lit_qd.training.recorder import Recorder
@@ -23,29 +19,6 @@ from lit_qd.training.tracking import WandbTracker
 from lit_qd.training.trainer import make_trainer
 
 FINAL_SCORES = (*SCORES, "corrected_qd_score", "corrected_coverage", "return_forward", "return_backward")
-
-
-def resume(run: str | Path, *overrides: str, trust: bool = False, task: Task | None = None) -> Algorithm:
-    """A run's module as of its checkpoint. `Trainer.fit` continues it in the same folder."""
-    folder = RunFolder.open(run)
-    module = _restored(folder, resumed_config(folder, overrides, trust), task)
-    module.callbacks.append(Recorder(folder, module))
-    return module
-
-
-def _restored(folder: RunFolder, config: Config, task: Task | None = None) -> Algorithm:
-    """A run that was killed before its first checkpoint starts again from its seed."""
-    folder.metrics()  # refuses a damaged file before anything is written
-    saved = folder.checkpoint_file.exists()
-    if not saved and (folder.policies_file.exists() or folder.finished):
-        raise InputError(
-            f"{folder.checkpoint_file} is missing, so the run cannot continue. "
-            f"To repeat it: lit-qd fit --config {shlex.quote(str(folder.config_file))}"
-        )
-    module = build(config, task=task)
-    if saved:
-        module.restore(folder.checkpoint_file)
-    return module
 
 
 def train(config: Config, name: str, path: str | None, resume: bool) -> int:
@@ -57,7 +30,7 @@ def train(config: Config, name: str, path: str | None, resume: bool) -> int:
             held.enter_context(folder.locked())
         elif first and path:
             folder.require_unused()
-        module = _restored(folder, config) if resume else build(config)
+        module = restored(folder, config) if resume else build(config)
         if not first:
             # A launcher ends a machine's ranks when one of them fails, so only its first reports a stop.
             return _fit(trainer, module, folder) * (trainer.local_rank == 0)

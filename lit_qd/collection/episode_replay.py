@@ -7,6 +7,7 @@ from torch import Tensor
 
 from lit_qd.collection.episodes import Episodes, masked_mean
 from lit_qd.collection.replay import Replay, Transitions
+from lit_qd.settings.replay import ReplaySettings
 from lit_qd.tasks.base import Task
 
 
@@ -32,8 +33,8 @@ class Windows(NamedTuple):
 class EpisodeReplay(Replay):
     """The capacity must hold a whole batch of episodes."""
 
-    def __init__(self, task: Task, capacity: int, members: int) -> None:
-        super().__init__(task, capacity)
+    def __init__(self, task: Task, capacity: int, members: int, settings: ReplaySettings | None = None) -> None:
+        super().__init__(task, capacity, settings)
         self.members, self.observe = members, task.observe
         self.stored: Stored = Stored(*[torch.empty(0)] * len(Stored._fields))
         self.fresh = 0

@@ -9,9 +9,12 @@ from torchrl.data import LazyTensorStorage, ReplayBuffer
 
 from lit_qd.collection.episodes import Episodes, done_steps, usable_steps
 from lit_qd.memory import require_memory
+from lit_qd.settings.replay import ReplaySettings
 from lit_qd.tasks.base import Task
 
 logging.getLogger("torchrl").setLevel(logging.WARNING)
+
+FOLDS = 10
 
 
 class Transitions(NamedTuple):
@@ -27,7 +30,7 @@ class Transitions(NamedTuple):
 class Replay:
     """A ring of live steps, packed one to a row: a single tensor samples fastest."""
 
-    def __init__(self, task: Task, capacity: int) -> None:
+    def __init__(self, task: Task, capacity: int, settings: ReplaySettings | None = None) -> None:
         self.capacity = capacity
         self.widths = [task.state_size, task.actions.size, task.state_size, 1, 1]
         require_memory(capacity * sum(self.widths), f"A replay buffer of {capacity:,} rows", "`buffer_size`")
@@ -66,6 +69,13 @@ class Replay:
         """Uniform over the buffer, or over its `newest` rows."""
         age = torch.randint(min(len(self), newest or self.capacity), shape, device=self.rows.device)
         return self.at((self.written - 1 - age) % self.capacity)
+
+    def sample_split(self, shape: tuple[int, ...], fold: int, held_out: bool) -> Transitions:
+        """Uniform over every `FOLDS`-th row from `fold` on if `held_out`, and otherwise over the others."""
+        device = self.rows.device
+        block = torch.randint(max(1, len(self) // FOLDS), shape, device=device)
+        shift = 0 if held_out else torch.randint(1, FOLDS, shape, device=device)
+        return self.at((block * FOLDS + (fold + shift) % FOLDS) % len(self))
 
     def state_dict(self) -> dict[str, Any]:
         # TorchRL's own state holds the whole capacity, however little is filled, and so does a saved view.

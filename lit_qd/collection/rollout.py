@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 
 from lit_qd.accelerate import Graphed, fused, one_thread
-from lit_qd.collection.episodes import Episodes, summarise
+from lit_qd.collection.episodes import Episodes, at_steps, summarise
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.stacked import Layers
+from lit_qd.seeding import seeded
 from lit_qd.tasks.base import Task
 
 Step = Callable[[Tensor, Tensor], Tensor]
@@ -58,6 +59,24 @@ class Rollout:
         moved: dict[str, Any] = {key: value.to(device) for key, value in fields.items()}
         return Episodes(**moved, batch_size=[policies, episodes])
 
+    def on_shared_seeds(self, weights: Tensor, episodes: int) -> Episodes:
+        """Every policy meets the same luck in its n-th episode, so equal policies get equal scores."""
+        seed, played = int(torch.randint(2**31, ())), []
+        for row in weights.split(1):
+            with seeded(seed):
+                played.append(self(row, episodes))
+        limit = self.task.episode_length
+        state, action = (
+            torch.cat(
+                [
+                    at_steps(each, torch.arange(size).clamp(max=each.shape[2] - 1).expand(1, episodes, -1))
+                    for each in field
+                ]
+            )
+            for field, size in (([p.state for p in played], limit + 1), ([p.action for p in played], limit))
+        )
+        return Episodes(**summarise(self.task, state, action), batch_size=[len(weights), episodes])
+
     def _play(self, weights: Tensor, state: Tensor, noise: Tensor | None) -> dict[str, Tensor]:
         tiles = 1
         if self.tensorised and state.is_cpu:
@@ -69,7 +88,7 @@ class Rollout:
 
     def _run(self, weights: Tensor, state: Tensor, noise: Tensor | None) -> tuple[list[Tensor], list[Tensor]]:
         """Each step's states and actions, until all episodes are over."""
-        layers, limit = self.actor.mlp.packed_layers(weights), self.task.episode_length
+        layers, limit = self.actor.playable(weights), self.task.episode_length
         stride = self.stride if state.is_cpu else 1
         states, actions, checked = [state], [], 0
         over = torch.zeros(state.shape[:2], dtype=torch.bool, device=state.device)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from lit_qd.networks.spaces import ActionSpace
-from lit_qd.networks.stacked import StackedMLP
+from lit_qd.networks.stacked import Layers, StackedMLP
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,10 @@ class Actor:
             # A diverged network must not pass for one that chose its first action.
             return one_hot + 0 * output
         return output.tanh() if noise is None else (output.tanh() + noise).clamp(-1, 1)
+
+    def playable(self, weights: Tensor) -> Layers:
+        """Layers that act on raw observations, laid out for a loop that reads them many times."""
+        return self.mlp.packed_layers(weights)
 
     def smooth(self, weights: Tensor, observation: Tensor) -> Tensor:
         """Differentiable actions, or action probabilities: `[policies, rows, actions]`."""

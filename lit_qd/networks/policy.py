@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from lit_qd.networks.label import Label
 from lit_qd.networks.spaces import ActionSpace, ObservationPart
 from lit_qd.networks.stacked import StackedMLP
 
@@ -23,12 +24,12 @@ class Policy(nn.Module):
         genotype: Tensor,
         observations: tuple[ObservationPart, ...],
         actions: ActionSpace,
-        fitness: float,
-        descriptor: tuple[float, ...],
+        label: Label,
     ) -> None:
         super().__init__()
         self.observations, self.actions = observations, actions
-        self.fitness, self.descriptor = fitness, descriptor
+        self.label = label
+        self.fitness, self.descriptor = label.fitness, label.descriptor
         self.network = nn.Sequential()
         for weight, bias in mlp.layers(genotype.unsqueeze(0)):
             if len(self.network):

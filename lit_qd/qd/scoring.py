@@ -28,6 +28,15 @@ def measure_offset(task: Task) -> float:
     return float(f"{max(0.0, -1.1 * worst / task.episode_length):.3g}")
 
 
+class Survey:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+    def offset(self) -> float:
+        self.task.require_room_for(OFFSET_EPISODES, "task.episode_length")
+        return measure_offset(self.task)
+
+
 def replay_scores(play: Rollout, weights: Tensor, episodes: int) -> tuple[Tensor, Tensor]:
     """Each policy's mean fitness and descriptor over fresh episodes, with the policies shared among ranks."""
     count, ranks = len(weights), distributed.world_size()

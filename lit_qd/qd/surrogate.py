@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from lit_qd import distributed
 from lit_qd.accelerate import Graphed
-from lit_qd.collection.replay import Replay, Transitions
+from lit_qd.collection.replay import FOLDS, Replay, Transitions
 from lit_qd.networks.adam import Adam
 from lit_qd.networks.stacked import StackedMLP
 from lit_qd.networks.state import RunningMoments
@@ -17,7 +17,6 @@ from lit_qd.tasks.frames import WorldFrame
 
 LOG_STD_RANGE = (-4.0, 1.0)
 CHECK_EVERY = 50
-HELD_OUT_EVERY = 10
 STATISTICS_ROWS = 20_000
 VALIDATION_ROWS = 2048
 
@@ -62,14 +61,10 @@ class Surrogate(nn.Module):
     @torch.enable_grad()
     def fit(self, replay: Replay) -> dict[str, float]:
         """Trains on from the present weights, with a fresh 90/10 split and fresh statistics."""
-        settings, device = self.settings, self.weights.device
-        held_out = int(torch.randint(HELD_OUT_EVERY, ()))
+        settings, fold = self.settings, int(torch.randint(FOLDS, ()))
 
         def draw(rows: int, validation: bool = False) -> Transitions:
-            shape = (settings.members, rows)
-            block = torch.randint(max(1, len(replay) // HELD_OUT_EVERY), shape, device=device)
-            shift = 0 if validation else torch.randint(1, HELD_OUT_EVERY, shape, device=device)
-            return replay.at((block * HELD_OUT_EVERY + (held_out + shift) % HELD_OUT_EVERY) % len(replay))
+            return replay.sample_split((settings.members, rows), fold, validation)
 
         self._restandardise(replay.sample(STATISTICS_ROWS))
         validation = self._examples(draw(VALIDATION_ROWS, validation=True))

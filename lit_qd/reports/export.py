@@ -53,6 +53,6 @@ def _onnx(program: torch.export.ExportedProgram, policy: Policy) -> bytes:
     model = converted.model_proto
     for node in model.graph.node:
         del node.metadata_props[:]  # stack traces, with this machine's paths
-    for name in ("fitness", "descriptor"):
-        model.metadata_props.add(key=name, value=json.dumps(getattr(policy, name)))
+    for name, value in policy.label._asdict().items():
+        model.metadata_props.add(key=name, value=json.dumps(value))
     return bytes(model.SerializeToString())

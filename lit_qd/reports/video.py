@@ -129,13 +129,13 @@ def _mujoco_frames(model: Any, poses: np.ndarray) -> list[np.ndarray]:
 
 
 def _has_renderer(settings: GymnasiumSettings) -> bool:
-    with closing(gymnasium.make(settings.id, **settings.kwargs)) as env:
+    with closing(gymnasium.make(settings.id, **settings.arguments)) as env:
         return "rgb_array" in env.metadata.get("render_modes", ())
 
 
 def _gymnasium_clip(settings: GymnasiumSettings, policy: Policy, limit: int, seed: int) -> Clip:
     options: dict[str, Any] = {"render_mode": "rgb_array", "max_episode_steps": limit, "disable_env_checker": True}
-    with closing(gymnasium.make(settings.id, **settings.kwargs | options)) as env:
+    with closing(gymnasium.make(settings.id, **settings.arguments | options)) as env:
         rate, space = env.metadata.get("render_fps") or MOST_FPS, env.action_space
         stride, steps, total, over = _stride(limit, rate), 0, 0.0, False
         observation, _ = env.reset(seed=seed)

@@ -13,6 +13,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from lit_qd.errors import InputError
+from lit_qd.migrations import upgraded_config
 from lit_qd.runs.files import write_text, writing
 from lit_qd.runs.metrics import Row, read_metrics
 from lit_qd.settings.checking import check, read_yaml
@@ -97,7 +98,7 @@ class RunFolder:
     def config(self) -> Config:
         data = read_yaml(self.config_file)
         try:
-            return check(data)
+            return check(upgraded_config(data))
         except InputError as error:
             raise InputError(f"{self.config_file} is not a config that this lit_qd can read. {error}") from None
 

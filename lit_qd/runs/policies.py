@@ -13,6 +13,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from lit_qd.errors import InputError
+from lit_qd.networks.label import Label
 from lit_qd.networks.policy import Policy
 from lit_qd.networks.spaces import ActionSpace, ObservationPart
 from lit_qd.networks.stacked import StackedMLP
@@ -57,7 +58,9 @@ class Policies:
         if not -len(self) <= index < len(self):
             raise IndexError(f"There is no policy {index}: the run has {len(self)}, numbered from 0.")
         header, fitness, descriptor = self.header, float(self.fitness[index]), self.descriptor[index].tolist()
-        return Policy(header.mlp, self.weights[index], header.observations, header.actions, fitness, (*descriptor,))
+        return Policy(
+            header.mlp, self.weights[index], header.observations, header.actions, Label(fitness, (*descriptor,))
+        )
 
     def __iter__(self) -> Iterator[Policy]:
         return (self[index] for index in range(len(self)))

@@ -1,7 +1,7 @@
 """The base model and the value types that all settings share."""
 
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -12,6 +12,24 @@ class Settings(BaseModel):
     """Immutable, and strict about unknown keys."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    not_carried: ClassVar[frozenset[str]] = frozenset()
+    """Keys that stay behind when a group changes from this choice to another, even one that has them too."""
+
+
+class AlgorithmSettings(Settings):
+    name: str
+
+    def require_fit(self, learner: str | None, ranks: int) -> None:
+        """Raises a ValueError unless it can train with this learner, on so many ranks."""
+
+    def action_mismatch(self, discrete: bool) -> str | None:
+        """Why it cannot train on a task with such actions, if it cannot."""
+        return None
+
+    @property
+    def user_code(self) -> list[str]:
+        """The names of the user's own code that it would run."""
+        return []
 
 
 def _not_boolean(value: Any) -> Any:

@@ -4,30 +4,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from lit_qd.settings import population, qd
+from lit_qd.settings import qd
+from lit_qd.settings.algorithms import AnyAlgorithm
 from lit_qd.settings.base import Count, Natural, NonNegative, Positive, Settings
 from lit_qd.settings.learners import AnyLearner
+from lit_qd.settings.replay import ReplaySettings
 from lit_qd.settings.tasks import AnyTask
 
-AnyAlgorithm = Annotated[
-    qd.GdaQdSettings
-    | qd.DaQdSettings
-    | qd.PgaMeSettings
-    | qd.MapElitesSettings
-    | qd.EsSettings
-    | qd.NsEsSettings
-    | qd.NsrEsSettings
-    | qd.NsraEsSettings
-    | population.DiaynSettings
-    | population.SmerlSettings
-    | population.DdmSettings
-    | population.DvdSettings
-    | population.P3sSettings
-    | population.QdRlSettings
-    | population.IndependentSettings,
-    Field(discriminator="name"),
-]
-RESUMABLE_KEYS = ("budget", "trainer", "checkpoint", "logger")
+RESUMABLE_KEYS = ("budget", "trainer", "checkpoint", "logger", "replay")
 """The parts of a config that may change when a run resumes."""
 
 
@@ -119,6 +103,9 @@ class Config(Settings):
     learner: AnyLearner | None = None
     task: AnyTask
     archive: qd.ArchiveSettings = Field(default_factory=qd.ArchiveSettings)
+    replay: ReplaySettings = Field(default_factory=ReplaySettings)
+    standardise_observations: bool = True
+    """Whether networks see observations centred and scaled. Saved policies take raw ones either way."""
     seed: Natural = 0
     budget: Budget = Field(default_factory=lambda: Budget(iterations=200))
     horizon: Budget | None = None
@@ -131,17 +118,7 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _parts_fit(self) -> "Config":
-        algorithm, learner = self.algorithm, self.learner
-        if isinstance(algorithm, qd.BatchSettings):
-            if learner is not None:
-                raise ValueError(f"algorithm={algorithm.name} takes no learner")
-            unit = self.trainer.ranks * (2 if isinstance(algorithm, qd.EsFamily) else 1)
-            if algorithm.batch_size % unit:
-                raise ValueError(f"algorithm.batch_size should be a multiple of {unit}, to be shared among ranks")
-        elif learner is None:
-            raise ValueError(f"algorithm={algorithm.name} needs a learner: add learner=ppo, td3, dqn or sac")
-        elif isinstance(algorithm, population.SkillSettings) and learner.name != "sac":
-            raise ValueError(f"algorithm={algorithm.name} needs learner=sac, not {learner.name}")
+        self.algorithm.require_fit(self.learner.name if self.learner else None, self.trainer.ranks)
         if self.task.discrete is not None and (problem := self.action_mismatch(self.task.discrete)):
             raise ValueError(problem)
         return self
@@ -153,18 +130,12 @@ class Config(Settings):
             return "learner=dqn needs discrete actions, but the task's are continuous: use ppo or td3"
         if learner in ("td3", "sac") and discrete:
             return f"learner={learner} needs continuous actions, but the task's are discrete: use ppo or dqn"
-        if isinstance(self.algorithm, qd.WithCritic) and discrete:
-            return (
-                f"the critic of algorithm={self.algorithm.name} needs continuous actions, "
-                "but the task's are discrete: use da_qd or map_elites"
-            )
-        return None
+        return self.algorithm.action_mismatch(discrete)
 
     @property
     def user_code(self) -> list[str]:
         """The names of the user's own code that training with this config would run."""
-        variation = getattr(self.algorithm, "variation", None)
-        return [*self.task.user_code, *([variation] if variation else [])]
+        return [*self.task.user_code, *self.algorithm.user_code]
 
     def plain(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

@@ -4,16 +4,19 @@ from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from lit_qd.settings.base import Count, Natural, NonNegative, Positive, Real, Settings, Share, Widths
+from lit_qd.settings.base import AlgorithmSettings, Count, Natural, NonNegative, Positive, Real, Settings, Share, Widths
 
 Several = Annotated[Count, Field(ge=2)]
 
 
-class PopulationSettings(Settings):
-    name: str
+class PopulationSettings(AlgorithmSettings):
     members: Count = 5
     evaluation_episodes: Count = 3
     """Episodes without exploration that score each member, every iteration. A task without noise needs one."""
+
+    def require_fit(self, learner: str | None, ranks: int) -> None:
+        if learner is None:
+            raise ValueError(f"algorithm={self.name} needs a learner: add learner=ppo, td3, dqn or sac")
 
 
 class IndependentSettings(PopulationSettings):
@@ -123,6 +126,11 @@ class SkillSettings(PopulationSettings):
     """Skills."""
     discriminator_hidden: Widths = (64, 64)
     discriminator_learning_rate: Positive = 1e-3
+
+    def require_fit(self, learner: str | None, ranks: int) -> None:
+        super().require_fit(learner, ranks)
+        if learner != "sac":
+            raise ValueError(f"algorithm={self.name} needs learner=sac, not {learner}")
 
 
 class DiaynSettings(SkillSettings):

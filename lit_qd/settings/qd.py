@@ -4,7 +4,17 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from lit_qd.settings.base import Count, ImportPath, Natural, NonNegative, Positive, Settings, Share, Widths
+from lit_qd.settings.base import (
+    AlgorithmSettings,
+    Count,
+    ImportPath,
+    Natural,
+    NonNegative,
+    Positive,
+    Settings,
+    Share,
+    Widths,
+)
 
 GRID_SIDE = 50
 
@@ -66,11 +76,16 @@ class CriticSettings(Settings):
     child_batch_size: Count = 64
 
 
-class BatchSettings(Settings):
-    name: str
+class BatchSettings(AlgorithmSettings):
     hidden: Widths = (64, 64)
     batch_size: Count = 512
     """Policies evaluated a generation, over all ranks."""
+
+    def require_fit(self, learner: str | None, ranks: int) -> None:
+        if learner is not None:
+            raise ValueError(f"algorithm={self.name} takes no learner")
+        if self.batch_size % ranks:
+            raise ValueError(f"algorithm.batch_size should be a multiple of {ranks}, to be shared among ranks")
 
 
 class MapElitesFamily(BatchSettings):
@@ -79,9 +94,21 @@ class MapElitesFamily(BatchSettings):
     variation: ImportPath | None = None
     """A function `(parents, partners) -> children` to use in place of iso+line."""
 
+    @property
+    def user_code(self) -> list[str]:
+        return [self.variation] if self.variation else []
+
 
 class WithCritic(MapElitesFamily):
     critic: CriticSettings = Field(default_factory=CriticSettings)
+
+    def action_mismatch(self, discrete: bool) -> str | None:
+        if not discrete:
+            return None
+        return (
+            f"the critic of algorithm={self.name} needs continuous actions, "
+            "but the task's are discrete: use da_qd or map_elites"
+        )
 
 
 class WithSurrogate(MapElitesFamily):
@@ -113,6 +140,9 @@ class EsFamily(BatchSettings):
     batch_size: Annotated[Count, Field(multiple_of=2)] = 512
     sigma: Positive = 0.02
     learning_rate: Positive = 0.01
+
+    def require_fit(self, learner: str | None, ranks: int) -> None:
+        super().require_fit(learner, 2 * ranks)  # samples come in mirrored pairs
 
 
 class EsSettings(EsFamily):

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from lit_qd.settings.base import Count, ImportPath, Interval, Natural, Positive, Real, Settings
+from lit_qd.settings.kwargs import Kwargs, resolved
 
 Point = tuple[Real, Real]
 Segment = tuple[Point, Point]
 
 
 class TaskSettings(Settings):
+    not_carried: ClassVar = frozenset({"offset"})  # measured on the old task
+
     name: str
     episode_length: Count | None = None
     offset: Real | None = None
@@ -199,8 +202,13 @@ class DescriptorSettings(Settings):
 
 
 class UserTaskSettings(TaskSettings):
-    kwargs: dict[str, Any] = Field(default_factory=dict)
-    """Passed on to the environment's maker."""
+    kwargs: Kwargs = Field(default_factory=dict)
+    """Passed on to the environment's maker, through `arguments`."""
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """They may hold secrets, so messages show `kwargs`."""
+        return resolved(self.kwargs)
 
     @property
     def discrete(self) -> None:

@@ -16,18 +16,18 @@ if TYPE_CHECKING:
     from lit_qd.tasks.base import Task
 
 _CLASSES = {
-    settings.PointMazeSettings: "point_maze.PointMaze",
-    settings.PointWallsSettings: "point_walls.PointWalls",
-    settings.FrozenLakeSettings: "frozen_lake.FrozenLake",
-    settings.HalfCheetahSettings: "locomotion.HalfCheetah",
-    settings.AntSettings: "locomotion.Ant",
-    settings.HumanoidSettings: "locomotion.Humanoid",
-    settings.HopperSettings: "locomotion.Hopper",
-    settings.Walker2dSettings: "locomotion.Walker2d",
-    settings.AntTrapSettings: "ant_arena.AntTrap",
-    settings.AntMazeSettings: "ant_arena.AntMaze",
-    settings.GymnasiumSettings: "gym_task.GymnasiumTask",
-    settings.TorchRLSettings: "torchrl_task.TorchRLTask",
+    settings.PointMazeSettings: "builtin.point_maze.PointMaze",
+    settings.PointWallsSettings: "builtin.point_walls.PointWalls",
+    settings.FrozenLakeSettings: "builtin.frozen_lake.FrozenLake",
+    settings.HalfCheetahSettings: "builtin.locomotion.HalfCheetah",
+    settings.AntSettings: "builtin.locomotion.Ant",
+    settings.HumanoidSettings: "builtin.locomotion.Humanoid",
+    settings.HopperSettings: "builtin.locomotion.Hopper",
+    settings.Walker2dSettings: "builtin.locomotion.Walker2d",
+    settings.AntTrapSettings: "builtin.ant_arena.AntTrap",
+    settings.AntMazeSettings: "builtin.ant_arena.AntMaze",
+    settings.GymnasiumSettings: "adapters.gym_task.GymnasiumTask",
+    settings.TorchRLSettings: "adapters.torchrl_task.TorchRLTask",
 }
 
 
@@ -40,6 +40,11 @@ def make_task(chosen: settings.TaskSettings) -> "Task":
     raise TypeError(f"no task is built from {type(chosen).__name__}")
 
 
+def open_task(chosen: settings.TaskSettings, given: "Task | None" = None) -> tuple["Task", settings.TaskSettings]:
+    """The task that a run trains on, and the settings that the run records for it."""
+    return given or make_task(chosen), chosen
+
+
 def _make_custom(chosen: settings.CustomSettings) -> "Task":
     from lit_qd.tasks.base import Task
 
@@ -47,7 +52,7 @@ def _make_custom(chosen: settings.CustomSettings) -> "Task":
     if not (isinstance(factory, type) and issubclass(factory, Task)):
         raise InputError(f"task.factory: {chosen.factory} is not a subclass of lit_qd.Task.")
     try:
-        task = factory(chosen, **chosen.kwargs)
+        task = factory(chosen, **chosen.arguments)
     except TypeError as error:
         raise InputError(f"Cannot make {chosen.factory} with task.kwargs {chosen.kwargs}: {error}") from error
     if missing := [name for name in ("state_size", "observations", "actions") if not hasattr(task, name)]:

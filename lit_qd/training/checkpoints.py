@@ -10,10 +10,9 @@ import torch
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from lit_qd.errors import InputError
+from lit_qd.migrations import FORMAT_VERSION, upgraded_checkpoint
 from lit_qd.runs.files import replacing
 from lit_qd.runs.policies import require_version
-
-FORMAT_VERSION = 1
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
@@ -31,7 +30,10 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is truncated, damaged or not a checkpoint.") from None
     own = checkpoint.get("lit_qd") if isinstance(checkpoint, dict) else None
     require_version(own.get("format_version") if isinstance(own, dict) else None, FORMAT_VERSION, path)
-    return dict(checkpoint)
+    try:
+        return upgraded_checkpoint(checkpoint)
+    except (KeyError, IndexError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is damaged: {type(error).__name__}: {error}.") from None
 
 
 def first_difference(saved: Any, current: Any, key: str = "") -> str | None:

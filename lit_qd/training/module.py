@@ -3,7 +3,7 @@
 import random
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -20,13 +20,14 @@ from lit_qd.collection.episodes import Episodes
 from lit_qd.collection.replay import Replay
 from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError, RunError
+from lit_qd.migrations import FORMAT_VERSION
 from lit_qd.networks.state import Stateful
-from lit_qd.qd.scoring import OFFSET_EPISODES, measure_offset
+from lit_qd.qd.scoring import Survey
 from lit_qd.runs.policies import Policies
 from lit_qd.settings.config import RESUMABLE_KEYS, Budget, Config
-from lit_qd.tasks import make_task
+from lit_qd.tasks import open_task
 from lit_qd.tasks.base import Task
-from lit_qd.training.checkpoints import FORMAT_VERSION, first_difference, read_checkpoint
+from lit_qd.training.checkpoints import first_difference, read_checkpoint
 from lit_qd.training.strategy import PopulationDDP
 
 Metrics = dict[str, float]
@@ -64,14 +65,13 @@ class Algorithm(Stateful, LightningModule):
         self.shared_random = torch.Generator()
         """A CPU stream that is the same on every rank, for decisions that they must share."""
         self.seed_streams(-1)  # a user's task may draw its layout
-        self.task = task or make_task(config.task)
+        self.task, task_settings = open_task(config.task, task)
+        self.survey = Survey(self.task)
         if problem := config.action_mismatch(self.task.actions.discrete):
             raise InputError(f"{problem}.")
-        settled: dict[str, Any] = {"horizon": config.horizon or config.budget}
-        if config.task.offset is None and self.task.descriptor_bounds:
-            self.task.require_room_for(OFFSET_EPISODES, "task.episode_length")
-            settled["task"] = config.task.model_copy(update={"offset": measure_offset(self.task)})
-        self.config = config.model_copy(update=settled)
+        if task_settings.offset is None and self.task.descriptor_bounds:
+            task_settings = task_settings.model_copy(update={"offset": self.survey.offset()})
+        self.config = config.model_copy(update={"horizon": config.horizon or config.budget, "task": task_settings})
         self.counters = Counters()
         self.metrics: Metrics = {}
         """The last iteration's row."""
@@ -97,8 +97,12 @@ class Algorithm(Stateful, LightningModule):
         """What the user takes away."""
         raise NotImplementedError
 
-    def final_metrics(self) -> Metrics:
-        """Measured once, at the end. It must leave the training state as it is."""
+    def label_policies(self, on_progress: Callable[[float], None]) -> Metrics:
+        """Called once on every rank when training is over, and gives the end-of-run metrics.
+
+        On a noisy task it plays fresh episodes, whose means `policies` then gives until the next iteration. Ranks
+        call `on_progress` together with the share done, and it may raise. The training state stays as it is.
+        """
         return {}
 
     # What it may use.

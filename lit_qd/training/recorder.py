@@ -71,7 +71,7 @@ class Recorder(Callback):
         if self._stopped_by:
             raise Stopped(self._stopped_by)
         module.seed_streams(module.counters.iteration)
-        final = module.final_metrics()
+        final = module.label_policies(lambda share: None)
         if trainer.is_global_zero:
             device = torch.cuda.get_device_name(module.device) if module.device.type == "cuda" else "cpu"
             versions = {f"version_{name}": version(name) for name in PACKAGES}

@@ -122,8 +122,8 @@ def test_a_noisy_task_ends_with_corrected_scores():
     module = fit(
         "algorithm=map_elites", *SMALL, "task.random_start=true", "archive.shape=[50,50]", "budget.iterations=30"
     )
-    assert 0 < module.final_metrics()["corrected_coverage"] < 0.9 * module.metrics["coverage"]
-    assert fit(*TINY["map_elites"], "budget.iterations=1").final_metrics() == {}
+    assert 0 < module.label_policies(id)["corrected_coverage"] < 0.9 * module.metrics["coverage"]
+    assert fit(*TINY["map_elites"], "budget.iterations=1").label_policies(id) == {}
 
 
 def test_compiled_rollouts_equal_eager_ones():

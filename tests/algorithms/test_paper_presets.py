@@ -3,7 +3,7 @@ from operator import attrgetter
 import pytest
 
 import lit_qd
-from lit_qd.cli.compose import options
+from lit_qd.compose import options
 from lit_qd.qd.cells import make_cells
 
 EVERY = {"hidden": (64, 64), "batch_size": 512, "iso_sigma": 0.01, "line_sigma": 0.1}

@@ -3,7 +3,7 @@ import math
 import pytest
 
 import lit_qd
-from lit_qd.cli.compose import options, with_values
+from lit_qd.compose import options, with_values
 from tests.helpers import train
 
 CAPS = {

@@ -22,6 +22,7 @@ from lit_qd.learners.off_policy import Batch
 from lit_qd.learners.ppo import Steps
 from lit_qd.learners.sac import mean_and_log_std
 from lit_qd.networks.actor import random_actions
+from lit_qd.networks.label import Label
 from lit_qd.networks.policy import Policy
 from lit_qd.networks.spaces import ActionSpace
 from tests.helpers import LEARNERS, module_for
@@ -35,7 +36,7 @@ class Through(nn.Module):
 
     def __init__(self, mlp, genotype, finish=lambda output: output):
         super().__init__()
-        self.network = Policy(mlp, genotype.detach(), (), ActionSpace(1), 0, ()).network.requires_grad_()
+        self.network = Policy(mlp, genotype.detach(), (), ActionSpace(1), Label()).network.requires_grad_()
         self.finish = finish
 
     def forward(self, *inputs):

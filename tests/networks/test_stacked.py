@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from lit_qd.networks.adam import Adam
+from lit_qd.networks.label import Label
 from lit_qd.networks.policy import Policy
 from lit_qd.networks.spaces import ActionSpace, ObservationPart
 from lit_qd.networks.stacked import StackedMLP
@@ -19,7 +20,7 @@ def test_each_row_acts_as_an_ordinary_network(sizes, activation, shape):
     with torch.no_grad():  # with one row each, this is the rollout's fast path
         outputs = mlp.forward(mlp.packed_layers(weights), inputs)
     for row in (0, shape[0] - 1):
-        policy = Policy(mlp, weights[row], (ObservationPart(sizes[:1]),), ActionSpace(sizes[-1]), 0, ())
+        policy = Policy(mlp, weights[row], (ObservationPart(sizes[:1]),), ActionSpace(sizes[-1]), Label())
         assert_close(outputs[row], policy.network(inputs[row]), atol=1e-5, rtol=1e-5)
 
 

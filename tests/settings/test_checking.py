@@ -1,7 +1,7 @@
 import pytest
 
 from lit_qd import InputError, configure
-from lit_qd.cli.compose import options
+from lit_qd.compose import options
 from lit_qd.settings.checking import GROUPS, choices
 
 QD, DDM = "gda_qd_point_maze", "ddm_ppo_point_walls"

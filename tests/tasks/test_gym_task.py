@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 from lit_qd.errors import InputError
 from lit_qd.networks.spaces import ObservationPart
-from lit_qd.tasks.adapter import draw_seeds
+from lit_qd.tasks.adapters.adapter import draw_seeds
 from tests.tasks.support import SETTINGS, play, random_actions, states_of, task_of
 
 ECHO = "tests.tasks.envs:Echo-v0"

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from lit_qd.errors import RunError
-from lit_qd.tasks import gym_task
+from lit_qd.tasks.adapters import gym_task
 from tests.tasks.envs import Echo
 from tests.tasks.support import random_actions, states_of, task_of
 
@@ -68,8 +68,8 @@ def test_a_failure_shows_its_cause_and_leaves_no_process(workers, choices, cause
 
 HANGING_PARENT = """
 import sys, gymnasium, numpy as np, tests.tasks.envs
-from lit_qd.tasks.flatten import ActionDecoder, leaves_of
-from lit_qd.tasks.gym_workers import Recipe, Workers
+from lit_qd.tasks.adapters.flatten import ActionDecoder, leaves_of
+from lit_qd.tasks.adapters.gym_workers import Recipe, Workers
 env = gymnasium.make("Faulty-v0")
 part, decode = leaves_of(env.observation_space)[0].part, ActionDecoder(env.action_space)
 workers = Workers(Recipe(env.spec, {"hang_marker": sys.argv[1]}, (part,), decode, None, 0), 2)

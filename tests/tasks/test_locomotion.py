@@ -96,7 +96,7 @@ def test_a_failure_makes_one_row_nan_and_leaves_no_log(fault, tmp_path, monkeypa
 
 
 def test_a_mujoco_error_makes_only_its_rows_nan(monkeypatch):
-    from lit_qd.tasks.locomotion import Humanoid
+    from lit_qd.tasks.builtin.locomotion import Humanoid
 
     edit = Humanoid._edit
     monkeypatch.setattr(Humanoid, "_edit", lambda self, spec: (edit(self, spec), setattr(spec, "memory", 40_000)))

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from lit_qd.tasks.point_walls import segments_touch
+from lit_qd.tasks.builtin.point_walls import segments_touch
 from tests.tasks.support import play, random_actions, states_of, task_of
 
 

@@ -15,10 +15,10 @@ from torch import Tensor
 from lit_qd.errors import InputError
 from lit_qd.settings.base import import_object
 from lit_qd.settings.tasks import GymnasiumSettings
-from lit_qd.tasks.adapter import Adapter, descriptor_error, draw_seeds
-from lit_qd.tasks.flatten import ActionDecoder, leaves_of
-from lit_qd.tasks.gym_pool import Pool, Recipe, read_info
-from lit_qd.tasks.gym_workers import Workers
+from lit_qd.tasks.adapters.adapter import Adapter, descriptor_error, draw_seeds
+from lit_qd.tasks.adapters.flatten import ActionDecoder, leaves_of
+from lit_qd.tasks.adapters.gym_pool import Pool, Recipe, read_info
+from lit_qd.tasks.adapters.gym_workers import Workers
 
 WORTH_SHARING = 1e-3
 """Seconds that a step of all environments must take before workers save more than their messages cost."""
@@ -77,7 +77,7 @@ class GymnasiumTask(Adapter):
 def _inspect(settings: GymnasiumSettings) -> tuple[Recipe, gymnasium.Space, int | None]:
     """Makes one environment to find its recipe, its observation space and its own time limit."""
     try:
-        env = gymnasium.make(settings.id, **settings.kwargs | {"disable_env_checker": True})
+        env = gymnasium.make(settings.id, **settings.arguments | {"disable_env_checker": True})
     except Exception as error:
         raise InputError(f"Cannot make task.id {settings.id}: {type(error).__name__}: {error}") from error
     with closing(env):
@@ -85,7 +85,7 @@ def _inspect(settings: GymnasiumSettings) -> tuple[Recipe, gymnasium.Space, int 
         recipe = Recipe(
             # The task counts steps and calls in order, so the wrappers that would do so only cost time.
             spec=replace(gymnasium.spec(env.unwrapped.spec.id), order_enforce=False),
-            kwargs=settings.kwargs | {"disable_env_checker": True, "max_episode_steps": -1},
+            kwargs=settings.arguments | {"disable_env_checker": True, "max_episode_steps": -1},
             parts=tuple(leaf.part for leaf in leaves_of(env.observation_space)),
             decode=ActionDecoder(env.action_space),
             read_inputs=_reader(settings),

@@ -10,8 +10,8 @@ from torch import Tensor
 from lit_qd.errors import InputError
 from lit_qd.networks.spaces import ActionSpace
 from lit_qd.settings.tasks import AdapterSettings
+from lit_qd.tasks.adapters.flatten import OUTCOMES, Leaf
 from lit_qd.tasks.base import Layout, Task
-from lit_qd.tasks.flatten import OUTCOMES, Leaf
 
 
 class Adapter(Task):

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from lit_qd.errors import InputError
+from lit_qd.migrations import upgraded_config
 from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.checking import GROUPS, check, choices, models_in, nearest, parse_yaml, read_yaml
 from lit_qd.settings.config import RESUMABLE_KEYS, Config
@@ -33,7 +34,7 @@ def configure(source: str | Path | None = None, *overrides: str) -> Config:
         return check(_resolved(_overridden({}, pairs, CONFIGS)))
     path = _find(str(source), Path())
     if _belongs_to_a_run(path):
-        return with_values(read_yaml(path), pairs)
+        return with_values(upgraded_config(read_yaml(path)), pairs)
     return check(_resolved(_overridden(_load(path), pairs, path.parent)))
 
 
@@ -94,7 +95,7 @@ def _load(path: Path, users: tuple[Path, ...] = ()) -> Data:
     if _belongs_to_a_run(path):
         if "${" in str(own):
             raise InputError(f"{path} belongs to a run, so its ${{...}} cannot be resolved.")
-        return own
+        return upgraded_config(own)
     bases, groups = _defaults(own.pop("defaults", None) or [], path)
     data: Data = {}
     for base in bases:
@@ -226,7 +227,7 @@ def _merged(base: Any, over: Any) -> Any:
 
 def _transferable(old: Data, previous: type[BaseModel], chosen: type[BaseModel]) -> Data:
     """Drops the keys that only the previous choice has. A key that neither has is a typo, and stays to be reported."""
-    dropped = previous.model_fields.keys() - chosen.model_fields.keys() | {"offset"}  # measured on the old task
+    dropped = previous.model_fields.keys() - chosen.model_fields.keys() | previous.not_carried
     if old.keys() >= previous.model_fields.keys():
         # A run's config spells out every default, and those were never chosen.
         dropped |= {

@@ -15,8 +15,8 @@ from torchrl.envs import EnvBase
 from lit_qd.errors import InputError, RunError
 from lit_qd.settings.base import import_object
 from lit_qd.settings.tasks import TorchRLSettings
-from lit_qd.tasks.adapter import Adapter, descriptor_error, draw_seeds
-from lit_qd.tasks.flatten import OUTCOMES, ActionDecoder, leaves_of
+from lit_qd.tasks.adapters.adapter import Adapter, descriptor_error, draw_seeds
+from lit_qd.tasks.adapters.flatten import OUTCOMES, ActionDecoder, leaves_of
 
 PROBE_COUNT = 2
 
@@ -49,7 +49,7 @@ class TorchRLTask(Adapter):
     def _make(self, count: int) -> EnvBase:
         name, factory = self.settings.factory, import_object(self.settings.factory)
         try:
-            env = factory(count, **self.settings.kwargs)
+            env = factory(count, **self.settings.arguments)
         except Exception as error:
             raise InputError(f"Cannot make task.factory {name}: {type(error).__name__}: {error}") from error
         if not isinstance(env, EnvBase) or env.batch_size != (count,):

@@ -18,7 +18,7 @@ import cloudpickle
 import numpy as np
 
 from lit_qd.errors import RunError
-from lit_qd.tasks.gym_pool import Pool, Recipe
+from lit_qd.tasks.adapters.gym_pool import Pool, Recipe
 
 GRACE_SECONDS = 2.0
 WATCH_SECONDS = 0.5

@@ -9,9 +9,9 @@ from torch import Tensor
 from lit_qd.networks.spaces import ObservationPart
 from lit_qd.settings.tasks import AntArenaSettings, AntMazeSettings
 from lit_qd.tasks.base import Layout
+from lit_qd.tasks.builtin.locomotion import ant_has_fallen
+from lit_qd.tasks.builtin.simulated import Simulated
 from lit_qd.tasks.frames import HeadingFrame
-from lit_qd.tasks.locomotion import ant_has_fallen
-from lit_qd.tasks.simulated import Simulated
 
 STEP_SECONDS = 0.05
 GEAR = 250.0

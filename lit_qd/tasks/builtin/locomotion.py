@@ -9,8 +9,8 @@ from torch import Tensor
 
 from lit_qd.networks.spaces import ObservationPart
 from lit_qd.settings.tasks import LocomotionSettings
-from lit_qd.tasks.contact_forces import add_contact_forces
-from lit_qd.tasks.simulated import Rows, Simulated
+from lit_qd.tasks.builtin.contact_forces import add_contact_forces
+from lit_qd.tasks.builtin.simulated import Rows, Simulated
 
 
 class Locomotion(Simulated):

@@ -12,7 +12,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from lit_qd.errors import RunError
 from lit_qd.networks.spaces import ObservationPart
-from lit_qd.tasks.flatten import OUTCOMES, ActionDecoder, flatten
+from lit_qd.tasks.adapters.flatten import OUTCOMES, ActionDecoder, flatten
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Tasks made from users' Gymnasium and TorchRL environments."""
