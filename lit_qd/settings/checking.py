@@ -5,7 +5,7 @@ import re
 import reprlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -14,6 +14,7 @@ from lit_qd.errors import InputError
 from lit_qd.settings.config import Budget, Config
 
 GROUPS = ("algorithm", "learner", "task", "logger")
+Model = TypeVar("Model", bound=BaseModel)
 
 
 def models_in(annotation: Any) -> list[type[BaseModel]]:
@@ -35,13 +36,23 @@ def nearest(word: str, known: list[str]) -> str:
 
 
 def check(data: dict[str, Any]) -> Config:
+    return check_part(Config, data, "")
+
+
+def check_part(model: type[Model], data: dict[str, Any], prefix: str) -> Model:
+    """Checks `data` against any settings class. `prefix` is its place in the config, such as `algorithm`."""
+    place = [part for part in prefix.split(".") if part]
     try:
-        return Config.model_validate(data)
+        return model.model_validate(data)
     except ValidationError as error:
+        known = [".".join(place), *_keys(model, data, "".join(f"{part}." for part in place))]
         # A value that fits no side of a union fails once for each; the first says enough.
         problems: dict[str, str] = {}
         for problem in error.errors():
-            problems.setdefault(*_explain(problem, data))
+            location = [str(part) for part in problem["loc"]]
+            if model is Config and len(location) > 1 and location[0] in GROUPS:
+                del location[1]  # pydantic inserts the group's choice
+            problems.setdefault(*_explain(problem, ".".join([*place, *location]), known))
         raise InputError("\n".join(problems.values())) from None
 
 
@@ -57,11 +68,7 @@ def _keys(model: type[BaseModel], data: Any, prefix: str = "") -> Iterator[str]:
             yield from _keys(child, value, f"{prefix}{name}.")
 
 
-def _explain(problem: Any, data: dict[str, Any]) -> tuple[str, str]:
-    location = [str(part) for part in problem["loc"]]
-    if len(location) > 1 and location[0] in GROUPS:
-        del location[1]  # pydantic inserts the group's choice
-    key, known = ".".join(location), list(_keys(Config, data))
+def _explain(problem: Any, key: str, known: list[str]) -> tuple[str, str]:
     message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
     match problem["type"]:
         case "extra_forbidden" if key.startswith(("trainer.max_", "trainer.min_")):
@@ -87,10 +94,12 @@ def _explain(problem: Any, data: dict[str, Any]) -> tuple[str, str]:
 
 def _key_hint(key: str, known: list[str]) -> str:
     parent, _, name = key.rpartition(".")
-    siblings = {other.rpartition(".")[2]: other for other in known if other.rpartition(".")[0] == parent}
+    siblings = {other.rpartition(".")[2]: other for other in known if other and other.rpartition(".")[0] == parent}
     close = [siblings[match] for match in difflib.get_close_matches(name, list(siblings), n=1, cutoff=0.7)]
     misplaced = sorted((other for other in known if other.rpartition(".")[2] == name), key=lambda key: key.count("."))
-    return f"Did you mean {(close or misplaced)[0]}?" if close or misplaced else nearest(key, [*siblings.values()])
+    if close or misplaced:
+        return f"Did you mean {(close or misplaced)[0]}?"
+    return nearest(key, [*siblings.values()]) if siblings else f"{parent} takes no keys."
 
 
 class _StrictLoader(yaml.SafeLoader):

@@ -2,7 +2,8 @@ import pytest
 
 from lit_qd import InputError, configure
 from lit_qd.compose import options
-from lit_qd.settings.checking import GROUPS, choices
+from lit_qd.settings.base import Positive, Settings
+from lit_qd.settings.checking import GROUPS, check_part, choices
 
 QD, DDM = "gda_qd_point_maze", "ddm_ppo_point_walls"
 
@@ -61,3 +62,18 @@ def test_all_mistakes_are_reported_together():
 @pytest.mark.parametrize("group", GROUPS)
 def test_every_choice_has_its_group_file(group):
     assert set(choices(group)) <= set(options(group))
+
+
+class Mine(Settings):
+    rate: Positive = 0.1
+
+
+@pytest.mark.parametrize("prefix", ["algorithm", "algorithm.emitter_settings"])
+def test_a_users_own_settings_get_the_same_messages(prefix):
+    assert check_part(Mine, {"rate": 2}, prefix).rate == 2
+    with pytest.raises(InputError, match=f"^Unknown key {prefix}.rat. Did you mean {prefix}.rate\\?$"):
+        check_part(Mine, {"rat": 2}, prefix)
+    with pytest.raises(InputError, match=f"^{prefix}.rate: should be greater than 0"):
+        check_part(Mine, {"rate": 0}, prefix)
+    with pytest.raises(InputError, match=f"{prefix} takes no keys"):
+        check_part(Settings, {"rate": 0}, prefix)
