@@ -1,6 +1,7 @@
 """The thin base of every algorithm: one iteration is `propose`, play, `learn`."""
 
 import random
+import signal
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -25,9 +26,13 @@ from lit_qd.networks.state import Stateful
 from lit_qd.qd.scoring import Survey
 from lit_qd.runs.policies import Policies
 from lit_qd.settings.config import RESUMABLE_KEYS, Budget, Config
+from lit_qd.settings.custom import own_settings
 from lit_qd.tasks import open_task
 from lit_qd.tasks.base import Task
 from lit_qd.training.checkpoints import first_difference, read_checkpoint
+from lit_qd.training.labelling import LabellingCallback
+from lit_qd.training.progress import labelling_bar
+from lit_qd.training.signals import Stopped
 from lit_qd.training.strategy import PopulationDDP
 
 Metrics = dict[str, float]
@@ -59,6 +64,7 @@ class Algorithm(Stateful, LightningModule):
 
     def __init__(self, config: Config, task: Task | None = None) -> None:
         super().__init__()
+        config, self.settings = own_settings(type(self), config)
         self.automatic_optimization = False
         self.config = config
         """With the horizon and the task's offset filled in."""
@@ -75,6 +81,9 @@ class Algorithm(Stateful, LightningModule):
         self.counters = Counters()
         self.metrics: Metrics = {}
         """The last iteration's row."""
+        self.final_metrics: Metrics = {}
+        """What `label_policies` gave at the end of the last fit."""
+        self.labels_at_end = True
         self.failed_episodes = 0
         self.replay: Replay | None = None
         self.callbacks: list[Callback] = []
@@ -226,6 +235,24 @@ class Algorithm(Stateful, LightningModule):
         if self.replay is not None and self._saved_replays:
             self.replay.load_state_dict(self._saved_replays[distributed.rank()], self.device)
             self._saved_replays = []
+
+    def on_train_end(self) -> None:
+        trainer = self.trainer
+        watchers = [each for each in trainer.callbacks if isinstance(each, LabellingCallback)]  # type: ignore[attr-defined]
+        if self.labels_at_end:
+            with labelling_bar(trainer) as show:
+
+                def on_progress(share: float) -> None:
+                    for watcher in watchers:
+                        watcher.on_label_progress(trainer, share)
+                    if trainer.received_sigterm:
+                        raise Stopped(signal.SIGTERM)
+                    show(share)
+
+                self.seed_streams(self.counters.iteration)
+                self.final_metrics = self.label_policies(on_progress)
+        for watcher in watchers:
+            watcher.on_label_end(trainer)
 
     def teardown(self, stage: str) -> None:
         self.task.close()

@@ -1,15 +1,19 @@
-"""A progress bar with the rate, the score and the time left."""
+"""Progress bars: for training, with the rate, the score and the time left, and for labelling."""
 
 import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lightning import Callback, Trainer
+from lightning.pytorch import callbacks
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Column
 
-from lit_qd.training.module import Algorithm
+if TYPE_CHECKING:
+    from lit_qd.training.module import Algorithm
 
 SCORES = ("return_best", "members_at_goal", "routes", "qd_score", "coverage", "max_fitness")
 SECONDS_BETWEEN_LINES = 15
@@ -22,11 +26,10 @@ def scores_text(metrics: dict[str, Any], names: tuple[str, ...] = SCORES) -> str
     )
 
 
-class ProgressBar(Callback):
-    """In a log file, where a bar cannot redraw, it prints a line now and then."""
+class Bar:
+    """It appears when first shown. In a log file, where a bar cannot redraw, it prints a line now and then."""
 
-    def __init__(self, module: Algorithm) -> None:
-        self.module = module
+    def __init__(self) -> None:
         self.console = Console(stderr=True, highlight=False)
         # In a narrow terminal the scores wrap, rather than squeeze out the bar.
         columns = (
@@ -34,33 +37,57 @@ class ProgressBar(Callback):
             TaskProgressColumn(),
             TextColumn("{task.description}", table_column=Column()),
         )
-        self.bar = Progress(*columns, console=self.console, refresh_per_second=4, disable=not self.console.is_terminal)
-        self.task = self.bar.add_task("starting", total=1)
+        self.bar = Progress(*columns, console=self.console, refresh_per_second=4)
+        self.task = self.bar.add_task("", total=1)
+        self._printed_at = -float(SECONDS_BETWEEN_LINES)
+        self._printed_share = -1.0
+
+    def show(self, share: float, text: str) -> None:
+        if self.console.is_terminal:
+            self.bar.update(self.task, completed=share, description=text)
+            self.bar.start()
+        elif time.monotonic() - self._printed_at > SECONDS_BETWEEN_LINES or self._printed_share < share == 1:
+            self.console.print(f"{share:4.0%}  {text}", soft_wrap=True)
+            self._printed_at, self._printed_share = time.monotonic(), share
+
+    def close(self) -> None:
+        if self.bar.live.is_started:
+            self.bar.stop()
+
+
+class ProgressBar(Callback):
+    def __init__(self, module: "Algorithm") -> None:
+        self.module = module
+        self.bar = Bar()
         self._first: tuple[float, float, int] | None = None
-        self._printed_at = 0.0
 
     def on_train_start(self, trainer: Trainer, *_: Any) -> None:
-        if trainer.is_global_zero:
-            self.bar.start()
+        self._first = None
+        if trainer.is_global_zero and self.bar.console.is_terminal:
+            self.bar.show(min(1, self.module.budget_used), "starting")
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
         now, used, steps = time.monotonic(), min(1, self.module.budget_used), self.module.counters.env_steps
         # Rates count from the end of the first iteration, which also pays for compiling.
         began, used_then, steps_then = self._first = self._first or (now, used, steps)
-        if not trainer.is_global_zero or used <= used_then:
+        if not trainer.is_global_zero or used <= used_then or now <= began:
             return
         left = timedelta(seconds=round((now - began) * (1 - used) / (used - used_then)))
         leading = SCORES[:3] if "return_best" in self.module.metrics else SCORES[3:]
         rate = (steps - steps_then) / (now - began)
-        text = f"{left} left  {rate:,.0f} steps/s  {scores_text(self.module.metrics, leading)}"
-        self.bar.update(self.task, completed=used, description=text)
-        if self.bar.disable and (now - self._printed_at > SECONDS_BETWEEN_LINES or used == 1):
-            self.console.print(f"{used:4.0%}  {text}", soft_wrap=True)
-            self._printed_at = now
+        self.bar.show(used, f"{left} left  {rate:,.0f} steps/s  {scores_text(self.module.metrics, leading)}")
 
     def on_train_end(self, *_: Any) -> None:
-        if not self.bar.disable:
-            self.bar.stop()
+        self.bar.close()
 
     def on_exception(self, *_: Any) -> None:
-        self.on_train_end()
+        self.bar.close()
+
+
+@contextmanager
+def labelling_bar(trainer: Trainer) -> Iterator[Callable[[float], None]]:
+    """A function of the share done, which draws only if training had a bar: ours or Lightning's."""
+    bars = (ProgressBar, callbacks.ProgressBar)
+    wanted = trainer.is_global_zero and any(isinstance(each, bars) for each in trainer.callbacks)  # type: ignore[attr-defined]
+    with closing(Bar()) as bar:
+        yield lambda share: bar.show(share, "labelling policies on fresh episodes") if wanted else None

@@ -7,20 +7,21 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from lightning import Callback, Trainer
+from lightning import Trainer
 from lightning.pytorch.utilities import rank_zero_only
 
 from lit_qd.runs.files import writing
 from lit_qd.runs.folder import RunFolder
 from lit_qd.runs.metrics import MetricsFile
 from lit_qd.training.checkpoints import AtomicCheckpointIO
+from lit_qd.training.labelling import LabellingCallback
 from lit_qd.training.module import Algorithm
 from lit_qd.training.signals import HeldSignals, Stopped
 
 PACKAGES = ("lit_qd", "torch", "torchrl", "lightning", "gymnasium", "mujoco")
 
 
-class Recorder(Callback):
+class Recorder(LabellingCallback):
     """Every rank runs it, because a checkpoint gathers from all of them. Only rank 0 touches the folder."""
 
     def __init__(self, folder: RunFolder, module: Algorithm) -> None:
@@ -66,17 +67,22 @@ class Recorder(Callback):
             self.save(trainer)
 
     def on_train_end(self, trainer: Trainer, *_: Any) -> None:
-        module = self.module
         self.save(trainer)
         if self._stopped_by:
             raise Stopped(self._stopped_by)
-        module.seed_streams(module.counters.iteration)
-        final = module.label_policies(lambda share: None)
+
+    def on_label_progress(self, trainer: Trainer, share: float) -> None:
+        if share < 1 and (received := self._signals.on_any_rank(self.module.device)):
+            raise Stopped(received)
+
+    def on_label_end(self, trainer: Trainer) -> None:
+        module = self.module
         if trainer.is_global_zero:
+            module.policies().save(self.folder.policies_file)
             device = torch.cuda.get_device_name(module.device) if module.device.type == "cuda" else "cpu"
             versions = {f"version_{name}": version(name) for name in PACKAGES}
             about = {"device": device, "ranks": trainer.world_size, "version_python": platform.python_version()}
-            self.folder.write_summary(module.metrics | final | about | versions)
+            self.folder.write_summary(module.metrics | module.final_metrics | about | versions)
 
     def save(self, trainer: Trainer) -> None:
         """In this order, so that a checkpoint never lacks its rows, and policies never lack a checkpoint."""
