@@ -7,8 +7,11 @@ from torch import Tensor
 
 from lit_qd.collection.episodes import Episodes, masked_mean
 from lit_qd.collection.replay import Replay, Transitions
+from lit_qd.collection.samplers import StrideSampler, WindowSampler
 from lit_qd.settings.replay import ReplaySettings
 from lit_qd.tasks.base import Task
+
+REWARD_COLUMN = -2
 
 
 class Stored(NamedTuple):
@@ -38,15 +41,15 @@ class EpisodeReplay(Replay):
         self.members, self.observe = members, task.observe
         self.stored: Stored = Stored(*[torch.empty(0)] * len(Stored._fields))
         self.fresh = 0
-        """How many of the stored episodes came with the last batch."""
+        """How many of the stored episodes came with the last batch: 0 if all of it failed."""
 
     def add(self, episodes: Episodes) -> None:
-        sound = episodes.fitness.isfinite()
-        length = episodes.length[sound]
+        finite = episodes.fitness.isfinite()
+        length = episodes.length[finite]
         start = self.written + length.cumsum(0) - length
         steps = torch.cat([self.observe(episodes.state[:, :, :-1]), episodes.action], dim=-1)
         summaries = episodes.fitness, episodes.descriptor, masked_mean(steps, episodes.alive)
-        new = Stored(start, length, sound.nonzero()[:, 0], *(column[sound] for column in summaries))
+        new = Stored(start, length, finite.nonzero()[:, 0], *(column[finite] for column in summaries))
         joined = map(torch.cat, zip(self.stored, new, strict=True)) if self.written else new
         super().add(episodes)
         self.stored, self.fresh = Stored(*joined), len(length)
@@ -65,39 +68,35 @@ class EpisodeReplay(Replay):
 
     def strided(self, episode: Tensor, limit: int) -> tuple[Transitions, Tensor]:
         """At most `limit` evenly spaced steps of each episode, `[..., limit]`, and which of them exist."""
-        length, slot = self.stored.length[episode].unsqueeze(-1), torch.arange(limit, device=episode.device)
-        step = torch.where(length > limit, ((slot + 1) * length) // limit - 1, torch.minimum(slot, length - 1))
-        return self.at((self.stored.start[episode].unsqueeze(-1) + step) % self.capacity), slot < length
+        length = self.stored.length[episode]
+        steps, _ = self.draw(StrideSampler(self.stored.start[episode], length, limit), (*episode.shape, limit))
+        return steps, torch.arange(limit, device=episode.device) < length.unsqueeze(-1)
 
     def windows(
         self, pool: Tensor, shape: tuple[int, int, int], steps: int, discount: float, own_share: float = 0.0
     ) -> Windows:
         """Windows of up to `steps` steps, uniform over the steps of `pool`: `[updates, members, batch]`."""
-        updates, members, batch = shape
-        chance = self.stored.length[pool].float().expand(members, -1)
+        chance = self.stored.length[pool].float().expand(shape[1], -1)
         if own_share:
             own = chance * self.owned(pool)
             chance = torch.lerp(chance / chance.sum(1, keepdim=True), own / own.sum(1, keepdim=True), own_share)
-        pick = torch.multinomial(chance, updates * batch, replacement=True)
-        pick = pick.view(members, updates, batch).transpose(0, 1).contiguous()
-
-        length = self.stored.length[pool][pick]
-        offset = torch.minimum((torch.rand(shape, device=pool.device) * length).long(), length - 1)
-        row = self.stored.start[pool][pick] + offset
-        first = self.at(row % self.capacity)
+        sampler = WindowSampler(self.stored.start[pool], self.stored.length[pool], chance, shape, steps)
         if steps == 1:
-            return Windows(first._replace(continues=discount * first.continues), pick, 1 / length)
+            first, drawn = self.draw(sampler, shape)
+            return Windows(first._replace(continues=discount * first.continues), drawn["pick"], 1 / drawn["length"])
 
-        span, ahead = (length - offset).clamp(max=steps), torch.arange(steps, device=pool.device)
+        ends, drawn = self.draw(sampler, (2, *shape))
+        span, ahead = drawn["span"], torch.arange(steps, device=pool.device)
         weight = discount**ahead * (ahead < span.unsqueeze(-1))  # [updates, members, batch, steps]
-        reward = (weight * self.rows[:, -2][(row.unsqueeze(-1) + ahead) % self.capacity % len(self)]).sum(-1)
-        last = self.at((row + span - 1) % self.capacity)
-        merged = Transitions(first.state, first.action, last.next_state, reward, discount**span * last.continues)
-        return Windows(merged, pick, weight.sum(-1) / length)
+        inside = (drawn["index"].view(2, *shape, 1)[0] + ahead) % self.capacity % len(self)
+        reward = (weight * self.buffer.storage.column(REWARD_COLUMN, inside)).sum(-1)
+        continues = discount**span * ends.continues[1]
+        merged = Transitions(ends.state[0], ends.action[0], ends.next_state[1], reward, continues)
+        return Windows(merged, drawn["pick"], weight.sum(-1) / drawn["length"])
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"stored": [column.to("cpu", copy=True) for column in self.stored]}
 
     def load_state_dict(self, state: dict[str, Any], device: torch.device) -> None:
         super().load_state_dict(state, device)
-        self.stored = Stored(*(column.to(device) for column in state["stored"]))
+        self.stored = Stored(*(column.to(device, copy=True) for column in state["stored"]))

@@ -39,7 +39,7 @@ def summarise(task: Task, state: Tensor, action: Tensor) -> dict[str, Tensor]:
         descriptor = task.describe(last)
     else:
         descriptor = masked_mean(task.describe(state[:, :, 1:]), alive)
-    sound = (last.sum(-1) + action.sum((2, 3))).isfinite()
+    finite = (last.sum(-1) + action.sum((2, 3))).isfinite()
     return {
         "state": state,
         "action": action,
@@ -47,7 +47,7 @@ def summarise(task: Task, state: Tensor, action: Tensor) -> dict[str, Tensor]:
         "alive": alive,
         "length": length,
         "terminated": task.terminated(last),
-        "fitness": torch.where(sound, reward.sum(-1), torch.nan),
+        "fitness": torch.where(finite, reward.sum(-1), torch.nan),
         "descriptor": descriptor,
     }
 

@@ -1,20 +1,29 @@
 """Real transitions in a TorchRL replay buffer."""
 
 import logging
+import math
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torchrl.data import LazyTensorStorage, ReplayBuffer
+from torchrl.data import ReplayBuffer
+from torchrl.data.replay_buffers import Sampler
 
+from lit_qd import distributed
 from lit_qd.collection.episodes import Episodes, done_steps, usable_steps
-from lit_qd.memory import require_memory
+from lit_qd.collection.samplers import FOLDS, FoldSampler, NewestSampler
+from lit_qd.collection.storage import MappedRows, Rows, disk_folder
+from lit_qd.errors import RunError
+from lit_qd.memory import require_replay
 from lit_qd.settings.replay import ReplaySettings
 from lit_qd.tasks.base import Task
 
+__all__ = ["FOLDS", "Replay", "Transitions"]
+
 logging.getLogger("torchrl").setLevel(logging.WARNING)
 
-FOLDS = 10
+BLOCK_FLOATS = 2**22
+"""A saved buffer is moved in pieces of this size, since the whole may be larger than memory."""
 
 
 class Transitions(NamedTuple):
@@ -30,18 +39,21 @@ class Transitions(NamedTuple):
 class Replay:
     """A ring of live steps, packed one to a row: a single tensor samples fastest."""
 
+    buffer: ReplayBuffer
+    """Made with the first rows, on their device."""
+
     def __init__(self, task: Task, capacity: int, settings: ReplaySettings | None = None) -> None:
         self.capacity = capacity
         self.widths = [task.state_size, task.actions.size, task.state_size, 1, 1]
-        require_memory(capacity * sum(self.widths), f"A replay buffer of {capacity:,} rows", "`buffer_size`")
-        self.buffer = ReplayBuffer(storage=LazyTensorStorage(capacity, device="auto"))
+        self.folder = disk_folder(settings.folder) if settings and settings.storage == "disk" else None
+        require_replay(capacity, sum(self.widths), task.episode_length, self.folder)
         self.written = 0
 
     def __len__(self) -> int:
         return min(self.written, self.capacity)
 
     def add(self, episodes: Episodes) -> None:
-        """Stores each sound episode's steps, in order. Failed episodes leave nothing."""
+        """Stores each episode's steps, in order. Failed episodes leave nothing."""
         live = usable_steps(episodes)
         continues = ~(done_steps(episodes) & episodes.terminated.unsqueeze(-1))
         columns = [episodes.state[:, :, :-1], episodes.action, episodes.state[:, :, 1:]]
@@ -51,41 +63,79 @@ class Replay:
         self._extend(rows)
 
     def _extend(self, rows: Tensor) -> None:
-        if len(rows):
-            self.buffer.extend(rows)
-            self.written += len(rows)
+        if not len(rows):
+            return
+        if not self.written:
+            self.buffer = self._new_buffer(self.capacity, rows.device)
+        self.buffer.extend(rows.float())
+        self.written += len(rows)
+
+    def _new_buffer(self, capacity: int, device: torch.device) -> ReplayBuffer:
+        width = sum(self.widths)
+        if self.folder is None:
+            return ReplayBuffer(storage=Rows(torch.empty(capacity, width, dtype=torch.float32, device=device), device))
+        return ReplayBuffer(storage=MappedRows(capacity, width, device, self.folder))
 
     @property
     def rows(self) -> Tensor:
-        """A view of the filled rows. The n-th row ever written is at `n % capacity`."""
+        """A view of the filled rows, where they are kept. The n-th row ever written is at `n % capacity`."""
         return self.buffer[:]
 
     def at(self, index: Tensor) -> Transitions:
-        rows = self.rows.index_select(0, index.flatten()).view(*index.shape, -1)
-        state, action, next_state, reward, continues = rows.split(self.widths, dim=-1)
-        return Transitions(state, action, next_state, reward[..., 0], continues[..., 0])
+        return self._unpack(self.buffer[index.flatten()], index.shape)
 
     def sample(self, *shape: int, newest: int | None = None) -> Transitions:
         """Uniform over the buffer, or over its `newest` rows."""
-        age = torch.randint(min(len(self), newest or self.capacity), shape, device=self.rows.device)
-        return self.at((self.written - 1 - age) % self.capacity)
+        return self.draw(NewestSampler(self.written, newest or self.capacity), shape)[0]
 
     def sample_split(self, shape: tuple[int, ...], fold: int, held_out: bool) -> Transitions:
         """Uniform over every `FOLDS`-th row from `fold` on if `held_out`, and otherwise over the others."""
-        device = self.rows.device
-        block = torch.randint(max(1, len(self) // FOLDS), shape, device=device)
-        shift = 0 if held_out else torch.randint(1, FOLDS, shape, device=device)
-        return self.at((block * FOLDS + (fold + shift) % FOLDS) % len(self))
+        return self.draw(FoldSampler(fold, held_out), shape)[0]
+
+    def draw(self, sampler: Sampler, shape: tuple[int, ...]) -> tuple[Transitions, dict[str, Any]]:
+        """A block of transitions from any TorchRL sampler, and the sampler's `info`."""
+        if not self.written:
+            raise RunError("The replay buffer is empty: no episode has yet been free of NaN and infinity.")
+        self.buffer.set_sampler(sampler)
+        rows, info = self.buffer.sample(math.prod(shape), return_info=True)
+        return self._unpack(rows, shape), info
+
+    def _unpack(self, rows: Tensor, shape: tuple[int, ...]) -> Transitions:
+        state, action, next_state, reward, continues = rows.view(*shape, rows.shape[-1]).split(self.widths, dim=-1)
+        return Transitions(state, action, next_state, reward[..., 0], continues[..., 0])
 
     def state_dict(self) -> dict[str, Any]:
-        # TorchRL's own state holds the whole capacity, however little is filled, and so does a saved view.
-        rows = self.rows.to("cpu", copy=len(self) < self.capacity) if len(self) else torch.empty(0)
-        return {"rows": rows, "written": self.written}
+        """Its rows may be the buffer's own, so save it before the next `add`."""
+        # TorchRL's own state holds the whole capacity, however little is filled.
+        return {"rows": self.buffer.storage.saveable() if self.written else torch.empty(0), "written": self.written}
 
     def load_state_dict(self, state: dict[str, Any], device: torch.device) -> None:
-        rows = state["rows"].to(device)
-        self._extend(rows)
-        if state["written"] > self.capacity:
-            # Writing the ring's first rows again puts the cursor where it was.
-            self._extend(rows[: state["written"] % self.capacity])
+        self.written = 0
+        for block in state["rows"].split(self._block_rows):
+            self._extend(block.to(device))
         self.written = state["written"]
+        if self.written:
+            writer = self.buffer.writer
+            writer.load_state_dict(writer.state_dict() | {"_cursor": self.written % self.capacity})
+
+    def collect_states(self, device: torch.device) -> list[dict[str, Any]]:
+        """Every rank's `state_dict` on rank 0, which keeps their rows as it keeps its own. The others get none."""
+        own = self.state_dict()
+        if distributed.world_size() == 1:
+            return [own]
+        states = distributed.collect(own | {"rows": torch.empty(0)})
+        sizes = distributed.gather(torch.tensor([len(self)], device=device)).tolist()
+        senders = [rank for rank in range(1, len(states)) if sizes[rank]]
+        received = {rank: self._new_buffer(sizes[rank], torch.device("cpu")) for rank in senders}
+        for first in range(0, max(sizes[1:]), self._block_rows):
+            sent = own["rows"][first : first + self._block_rows].clone() if distributed.rank() else ()
+            for rank, block in enumerate(distributed.collect(sent)):
+                if len(block):
+                    received[rank].extend(block)
+        for rank, buffer in received.items():
+            states[rank]["rows"] = buffer.storage.saveable()
+        return [own, *states[1:]] if states else []
+
+    @property
+    def _block_rows(self) -> int:
+        return max(1, BLOCK_FLOATS // sum(self.widths))
