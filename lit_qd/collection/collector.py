@@ -1,15 +1,20 @@
 """A TorchRL collector whose batches are whole episodes of a population."""
 
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torchrl.collectors import Collector
 
 from lit_qd.collection.episodes import Episodes
 from lit_qd.collection.rollout import Rollout
 from lit_qd.tasks.env import TaskEnv
+
+with warnings.catch_warnings():
+    # As it is imported, TorchRL warns of its own classes, which nothing here uses.
+    warnings.filterwarnings("ignore", "Creating .* which inherits from WeightUpdaterBase", DeprecationWarning)
+    from torchrl.collectors import Collector
 
 
 class Plan(NamedTuple):
@@ -39,6 +44,10 @@ class EpisodeCollector(Collector):
             auto_register_policy_transforms=False,
         )
         self.play, self.plan = play, plan
+
+    def _make_carrier(self) -> None:
+        """In place of the stock loop's first reset: a user's simulator may be slow to reset, or count its episodes."""
+        self._carrier = self.env.observation_spec.zero()
 
     def rollout(self) -> Episodes:
         return self.play(*self.plan())

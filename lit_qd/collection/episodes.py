@@ -5,6 +5,7 @@ from tensordict import TensorClass
 from torch import Tensor
 
 from lit_qd.tasks.base import Task
+from lit_qd.tasks.delay import delayed
 
 PATH_POINTS = 51
 
@@ -70,15 +71,6 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
 def at_steps(sequence: Tensor, steps: Tensor) -> Tensor:
     """`[..., time, size]`, `[..., picks]` -> `[..., picks, size]`."""
     return sequence.gather(-2, steps.unsqueeze(-1).expand(*steps.shape, sequence.shape[-1]))
-
-
-def delayed(reward: Tensor, length: Tensor, delay: int) -> Tensor:
-    """Moves each reward `[..., time]` to the next multiple of `delay` steps, or to its episode's last step."""
-    if delay == 1:
-        return reward
-    time = torch.arange(reward.shape[-1], device=reward.device)
-    payday = torch.minimum((time // delay + 1) * delay, length.unsqueeze(-1)) - 1
-    return torch.zeros_like(reward).scatter_add_(-1, payday, reward)
 
 
 def paths(task: Task, episodes: Episodes) -> Tensor:

@@ -8,10 +8,11 @@ from torchrl.data import Bounded, Categorical, Composite, OneHot, Unbounded
 from torchrl.envs import EnvBase
 
 from lit_qd.tasks.base import Task
+from lit_qd.tasks.delay import payday
 
 
 class TaskEnv(EnvBase):
-    """`count` copies of a task. Actions are one-hot, or in [-1, 1]."""
+    """`count` copies of a task. Actions are one-hot, or in [-1, 1]. A failed simulation truncates its episode."""
 
     def __init__(self, task: Task, count: int, device: torch.device | str = "cpu") -> None:
         super().__init__(device=device if task.tensorised else "cpu", batch_size=torch.Size([count]))
@@ -45,9 +46,11 @@ class TaskEnv(EnvBase):
         step_count = tensordict["step_count"] + 1
         terminated = task.terminated(next_state).unsqueeze(1)
         out_of_time = step_count >= task.episode_length
-        done = task.ended(next_state).unsqueeze(1) | out_of_time
+        failed = ~next_state.sum(1).isfinite()
+        done = (task.ended(next_state) | failed).unsqueeze(1) | out_of_time
         earned = tensordict["unpaid"] + task.reward(state, action, next_state).unsqueeze(1)
-        pays = done | (step_count % task.reward_delay == 0)
+        time, length = tensordict["step_count"], torch.where(done, step_count, task.episode_length)
+        pays = payday(time, length, task.reward_delay) == time
         step = {
             "observation": task.observe(next_state).clone(),
             "state": next_state,

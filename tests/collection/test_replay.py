@@ -3,14 +3,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
-from torchrl.collectors import Collector
-from torchrl.data import ReplayBuffer
+from torchrl.data import ReplayBuffer, SamplerWithoutReplacement
 
 from lit_qd.collection.episode_replay import EpisodeReplay
 from lit_qd.collection.replay import Replay
+from lit_qd.errors import RunError
 from tests.helpers import TINY, fit
 from tests.toy_tasks import Corridor, random_episodes
 
+CPU = torch.device("cpu")
 endings = st.lists(st.integers(1, 14), min_size=1, max_size=6)
 
 
@@ -20,7 +21,7 @@ def stored(replay):
 
 @given(endings)
 def test_only_live_steps_of_one_episode_are_stored(endings):
-    """User cases 8 and 9: a time limit continues, and an ending does not, even on the limit's step."""
+    """A time limit continues, and an ending does not, even on the limit's step."""
     task = Corridor(12, endings)
     replay = Replay(task, 100)
     replay.add(random_episodes(task, len(endings)))
@@ -31,7 +32,6 @@ def test_only_live_steps_of_one_episode_are_stored(endings):
 
 
 def test_the_oldest_rows_go_first():
-    """User case 14."""
     replay = Replay(Corridor(4, [9]), 10)
     for tag in (11, 12, 13):
         replay.add(random_episodes(Corridor(4, [tag]), 1))
@@ -41,7 +41,6 @@ def test_the_oldest_rows_go_first():
 
 
 def test_a_batch_larger_than_the_buffer_leaves_rows_of_all_policies():
-    """User case 14."""
     task = Corridor(100, [101, 102, 103, 104, 105])
     replay = Replay(task, 100)
     replay.add(random_episodes(task, 5))
@@ -90,10 +89,45 @@ def test_striding_keeps_short_episodes_whole_and_long_ones_ends():
     assert steps.state[..., 0][mask].tolist() == [0, 1, 2, 2, 5, 8, 11]
 
 
-def test_training_is_fed_by_torchrl():
-    module = fit(*TINY["pga_me"], "budget.iterations=3")
-    collector = module.trainer.train_dataloader.collector
-    assert isinstance(collector, Collector)
-    assert collector._frames == module.counters.evaluations == 48
-    assert isinstance(module.replay.buffer, ReplayBuffer)
-    assert len(module.replay.buffer) == 500
+def test_a_batch_in_which_every_episode_failed_leaves_the_buffer_usable():
+    good, failing = Corridor(5, [3, 2]), Corridor(5, [torch.nan])
+    replay = EpisodeReplay(good, 100, 2)
+    replay.add(random_episodes(failing, 2))
+    with pytest.raises(RunError, match="empty"):
+        replay.sample(4)
+    replay.load_state_dict(replay.state_dict(), CPU)
+    for task, fresh in ((good, 2), (failing, 0)):
+        replay.add(random_episodes(task, 2))
+        assert (replay.fresh, len(replay.newest(replay.fresh)), len(replay)) == (fresh, fresh, 5)
+    tags = replay.windows(replay.newest(9), (1, 2, 50), 2, 0.9).transitions.state[..., 1]
+    assert tags.unique().tolist() == [2, 3]
+
+
+def test_the_split_holds_out_every_tenth_row():
+    task = Corridor(40, [41])
+    replay = Replay(task, 100)
+    replay.add(random_episodes(task, 1))
+    held_out, others = (replay.sample_split((2, 500), 3, flag).state[..., 0].unique() for flag in (True, False))
+    assert held_out.tolist() == [3, 13, 23, 33]
+    assert others.tolist() == [row for row in range(40) if row % 10 != 3]
+
+
+def test_a_stock_sampler_can_draw():
+    task = Corridor(6, [7])
+    replay = Replay(task, 100)
+    replay.add(random_episodes(task, 1))
+    steps, _ = replay.draw(SamplerWithoutReplacement(), (2, 3))
+    assert sorted(steps.state[..., 0].flatten().tolist()) == list(range(6))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["pga_me", "da_qd", "gda_qd", "diayn", "smerl", "ddm_ppo", "dvd_ppo", "p3s_td3", "qd_rl_dqn", "independent_sac"],
+)
+def test_minibatches_come_from_torchrl(name, monkeypatch):
+    def refuse(*_, **__):
+        raise LookupError("no minibatch")
+
+    monkeypatch.setattr(ReplayBuffer, "sample", refuse)
+    with pytest.raises(LookupError, match="no minibatch"):
+        fit(*TINY[name], "budget.iterations=3")

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from lit_qd.diversity.encoder import TrajectoryEncoder
+from lit_qd.diversity.encoder import SelfAttention, TrajectoryEncoder
 from lit_qd.diversity.sampling import heated_probabilities, heated_sample
 from lit_qd.settings.population import EncoderSettings
 
@@ -86,3 +86,10 @@ def test_wide_tokens_are_reduced_along_the_axes_where_episodes_differ():
     encoder = TrajectoryEncoder(6, 3, EncoderSettings())
     encoder.track_axes(torch.randn(500, 6) * torch.tensor([0.01, 0.01, 5, 0.01, 2, 0.01]))
     assert_close(encoder.axes.abs(), torch.eye(6)[:, [2, 4]], atol=0.05, rtol=0)
+
+
+def test_the_attention_layer_equals_torchs():
+    ours, stock = SelfAttention(16, 2), torch.nn.MultiheadAttention(16, 2, batch_first=True)
+    stock.in_proj_weight, stock.in_proj_bias, stock.out_proj = ours.project.weight, ours.project.bias, ours.output
+    x, mask = torch.randn(3, 5, 16), torch.arange(5) < torch.tensor([[1], [3], [5]])
+    assert_close(ours(x, mask), stock(*[ours.norm(x)] * 3, key_padding_mask=~mask)[0])
