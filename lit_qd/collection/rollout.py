@@ -8,12 +8,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from lit_qd.accelerate import Graphed, fused, one_thread
-from lit_qd.collection.episodes import Episodes, at_steps, summarise
+from lit_qd.collection.episodes import Episodes, summarise
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.stacked import Layers
-from lit_qd.seeding import seeded
+from lit_qd.seeding import draw_seed, seeded
 from lit_qd.tasks.base import Task
 
 Step = Callable[[Tensor, Tensor], Tensor]
@@ -48,34 +49,47 @@ class Rollout:
 
         `start`, `[policies * episodes, state_size]`, replaces the task's reset.
         """
-        device, policies = weights.device, len(weights)
-        state = self.task.reset(policies * episodes) if start is None else start
+        count = len(weights) * episodes
+        played = self._from(lambda: self.task.reset(count) if start is None else start, weights, noise)
+        assert played is not None
+        return played
+
+    @torch.no_grad()
+    def on_shared_seeds(self, weights: Tensor, episodes: int) -> Episodes:
+        """Every policy meets the same luck in its n-th episode, so equal policies get equal scores.
+
+        The luck follows from torch's stream, whatever the number of policies.
+        """
+        seed = draw_seed()
+        with seeded(seed):
+            played = self._from(lambda: self.task.shared_starts(len(weights), episodes), weights)
+        if played is None:
+            each = []
+            for row in weights.split(1):
+                with seeded(seed):
+                    each.append(self(row, episodes))
+            played = _side_by_side(each)
+        # A kernel may round the last rows of a batch differently, and a chaotic task would magnify that.
+        first = _first_equal_rows(weights)
+        return played if first is None else played[first]
+
+    def _from(
+        self, starts: Callable[[], Tensor | None], weights: Tensor, noise: Tensor | None = None
+    ) -> Episodes | None:
+        state, device = starts(), weights.device
+        if state is None:
+            return None
+        state = state.unflatten(0, (len(weights), -1))
+        play: Callable[..., dict[str, Tensor]] = self._graphed_play
         if not self.tensorised:
             # Acting beside the simulator saves two transfers a step.
-            weights, noise = weights.cpu(), None if noise is None else noise.cpu()
+            weights, noise = weights.to(state.device), None if noise is None else noise.to(state.device)
+            play = self._play
         threads = one_thread() if self.task.threaded and not self.tensorised else nullcontext()
-        with torch.autocast(device.type, enabled=False), threads:
-            fields = self._graphed_play(weights.detach(), state.unflatten(0, (policies, episodes)), noise)
+        with torch.autocast(weights.device.type, enabled=False), threads:
+            fields = play(weights.detach(), state, noise)
         moved: dict[str, Any] = {key: value.to(device) for key, value in fields.items()}
-        return Episodes(**moved, batch_size=[policies, episodes])
-
-    def on_shared_seeds(self, weights: Tensor, episodes: int) -> Episodes:
-        """Every policy meets the same luck in its n-th episode, so equal policies get equal scores."""
-        seed, played = int(torch.randint(2**31, ())), []
-        for row in weights.split(1):
-            with seeded(seed):
-                played.append(self(row, episodes))
-        limit = self.task.episode_length
-        state, action = (
-            torch.cat(
-                [
-                    at_steps(each, torch.arange(size).clamp(max=each.shape[2] - 1).expand(1, episodes, -1))
-                    for each in field
-                ]
-            )
-            for field, size in (([p.state for p in played], limit + 1), ([p.action for p in played], limit))
-        )
-        return Episodes(**summarise(self.task, state, action), batch_size=[len(weights), episodes])
+        return Episodes(**moved, batch_size=state.shape[:2])
 
     def _play(self, weights: Tensor, state: Tensor, noise: Tensor | None) -> dict[str, Tensor]:
         tiles = 1
@@ -97,8 +111,8 @@ class Rollout:
             for action, state in self._advance(layers, states[-1], noises):
                 states.append(state)
                 actions.append(action)
-            # Endings are masked afterwards. Looking for them now only saves work, and a GPU would have to wait.
-            if state.is_cpu and len(actions) >= checked + max(CHECK_EVERY, checked // 4):
+            # Endings are masked afterwards. Looking for them now only saves work, and a graph cannot wait.
+            if (state.is_cpu or not self.tensorised) and len(actions) >= checked + max(CHECK_EVERY, checked // 4):
                 over |= self.task.ended(torch.stack(states[checked + 1 :])).any(0)
                 checked = len(actions)
                 if over.all():
@@ -120,3 +134,24 @@ def _joined(tiles: Sequence[list[Tensor]]) -> Tensor:
     longest = max(map(len, tiles))
     stacks = [torch.stack(steps + steps[-1:] * (longest - len(steps))) for steps in tiles]
     return (stacks[0] if len(stacks) == 1 else torch.cat(stacks, dim=1)).permute(1, 2, 0, 3)
+
+
+def _side_by_side(batches: list[Episodes]) -> Episodes:
+    """Joins batches along the policy axis. Those that ended early are padded, as any episode is."""
+    longest = max(batch.action.shape[2] for batch in batches)
+    for batch in batches:
+        missing = longest - batch.action.shape[2]
+        batch.state = torch.cat([batch.state, batch.state[:, :, -1:].expand(-1, -1, missing, -1)], dim=2)
+        batch.action = pad(batch.action, (0, 0, 0, missing))
+        batch.reward, batch.alive = pad(batch.reward, (0, missing)), pad(batch.alive, (0, missing))
+    joined: Any = torch.cat(batches)  # type: ignore[arg-type]
+    return joined
+
+
+def _first_equal_rows(weights: Tensor) -> Tensor | None:
+    """`[policies]`: the first row that equals each. None if all differ."""
+    bits = weights.view(torch.int32)
+    if len(bits.sum(1, dtype=torch.int32).unique()) == len(bits):
+        return None
+    kind = bits.unique(dim=0, return_inverse=True)[1]
+    return (kind.unsqueeze(1) == kind).byte().argmax(1)

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 from torch import Tensor, nn
 
 from lit_qd.errors import InputError
-from lit_qd.memory import require_memory
+from lit_qd.memory import require_batch
 from lit_qd.networks.spaces import ActionSpace, ObservationPart
 from lit_qd.settings.tasks import Segment, TaskSettings
 from lit_qd.tasks.frames import WorldFrame
@@ -34,6 +34,10 @@ class Task(nn.Module):
     actions: ActionSpace
     noisy: bool = False
     """Whether one policy's episodes differ from each other."""
+    noisy_steps: bool = True
+    """Whether episodes may differ even from one start state."""
+    findings: tuple[str, ...] = ()
+    """What was noticed, and made right, in a user's task: plain sentences."""
     descriptor_bounds: tuple[tuple[float, float], ...] | None = None
     descriptor_reduce: Literal["final", "mean"] = "final"
     starts_on_bounds: bool = False
@@ -54,8 +58,7 @@ class Task(nn.Module):
         return sum(part.size for part in self.observations)
 
     def require_room_for(self, episodes: int, remedy: str) -> None:
-        floats = 3 * episodes * self.episode_length * (self.state_size + self.actions.size)
-        require_memory(floats, f"{episodes:,} episodes of {self.episode_length:,} steps", remedy)
+        require_batch(episodes, self.episode_length, 3 * (self.state_size + self.actions.size), remedy)
 
     def reset(self, count: int, where: Tensor | None = None) -> Tensor:
         """Start states `[count, state_size]`, drawn from torch's global random stream alone.
@@ -64,6 +67,17 @@ class Task(nn.Module):
         the result are not read.
         """
         raise NotImplementedError
+
+    def shared_starts(self, policies: int, episodes: int) -> Tensor | None:
+        """As `reset(policies * episodes)`, but every policy's n-th episode will meet the same luck.
+
+        None if one batch cannot give that.
+        """
+        if not self.noisy:
+            return self.reset(policies * episodes)
+        if self.tensorised and not self.noisy_steps:
+            return self.reset(episodes).repeat(policies, 1)
+        return None
 
     def transition(self, state: Tensor, action: Tensor) -> Tensor:
         """`[count, state_size]`, `[count, actions.size]` -> the next state, as a fresh tensor.

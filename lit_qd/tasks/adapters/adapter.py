@@ -9,6 +9,7 @@ from torch import Tensor
 
 from lit_qd.errors import InputError
 from lit_qd.networks.spaces import ActionSpace
+from lit_qd.seeding import SEEDS
 from lit_qd.settings.tasks import AdapterSettings
 from lit_qd.tasks.adapters.flatten import OUTCOMES, Leaf
 from lit_qd.tasks.base import Layout, Task
@@ -98,8 +99,8 @@ def _pick(state: Tensor, columns: tuple[int, ...]) -> Tensor:
 
 
 def draw_seeds(count: int) -> np.ndarray:
-    """`[count]` seeds from torch's global stream, in the range that NumPy's legacy seeding accepts."""
-    return torch.randint(2**32, (count,)).numpy()
+    """`[count]` seeds from torch's global stream."""
+    return torch.randint(SEEDS, (count,)).numpy()
 
 
 def descriptor_error(error: Exception, info_keys: Iterable[Any]) -> InputError:

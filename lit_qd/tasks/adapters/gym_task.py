@@ -44,6 +44,11 @@ class GymnasiumTask(Adapter):
         chosen = np.ones(count, bool) if where is None else where.numpy()
         return torch.from_numpy(self.pool.reset(draw_seeds(count), chosen))
 
+    def shared_starts(self, policies: int, episodes: int) -> Tensor:
+        self.pool = self._pool_for(policies * episodes)
+        seeds = np.tile(draw_seeds(episodes), policies)
+        return torch.from_numpy(self.pool.reset(seeds, np.ones(len(seeds), bool)))
+
     def transition(self, state: Tensor, action: Tensor) -> Tensor:
         start = time.perf_counter()
         next_state = self.pool.step(action.numpy(force=True))

@@ -25,7 +25,7 @@ class PointMaze(Task):
     def __init__(self, settings: PointMazeSettings) -> None:
         super().__init__(settings)
         self.settings = settings
-        self.noisy = settings.random_start
+        self.noisy, self.noisy_steps = settings.random_start, False
         # A wall that reaches the arena's edge has no end to slip round before the position is clipped.
         self.walls = [
             (left if left > -1 else -2.0, right if right < 1 else 2.0, _at_most(bottom), top)

@@ -75,12 +75,19 @@ class Simulated(Task):
             self.batch.bind(field)
 
     def reset(self, count: int, where: Tensor | None = None) -> Tensor:
+        return self.start_from(*self._draw_starts(count), where)
+
+    def shared_starts(self, policies: int, episodes: int) -> Tensor:
+        qpos, qvel = (np.tile(part, (policies, 1)) for part in self._draw_starts(episodes))
+        return self.start_from(qpos, qvel)
+
+    def _draw_starts(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         position = 2 * torch.rand(count, self.nq, dtype=torch.float64).numpy() - 1
         draw = torch.randn if self.normal_velocity_noise else torch.rand
         velocity = draw(count, self.nv, dtype=torch.float64).numpy()
         if not self.normal_velocity_noise:
             velocity = 2 * velocity - 1
-        return self.start_from(self.start_qpos + self.start_noise * position, self.start_noise * velocity, where)
+        return self.start_qpos + self.start_noise * position, self.start_noise * velocity
 
     def start_from(self, qpos: np.ndarray, qvel: np.ndarray, where: Tensor | None = None) -> Tensor:
         """As `reset`, but from given positions `[count, nq]` and velocities `[count, nv]`."""
@@ -109,14 +116,14 @@ class Simulated(Task):
             batch.step(None if len(ids) == batch.nsim else ids, self.substeps)
         with np.errstate(over="ignore", invalid="ignore"):
             report = self._report(rows, (self._forward_position(rows) - before) / self.step_seconds)
-            sound = np.isfinite(report.sum(1) + controls.sum(1))
+            running = np.isfinite(report.sum(1) + controls.sum(1))
         # MuJoCo answers an instability with a warning and a silent return to the start pose.
-        sound &= (batch.status[rows] == 0) & ~batch.warning[rows, :, 1].any(1)
-        report[~sound] = np.nan
+        running &= (batch.status[rows] == 0) & ~batch.warning[rows, :, 1].any(1)
+        report[~running] = np.nan
         self._state[rows] = report
         if type(self).terminated is not Task.terminated:
-            sound &= ~self.terminated(torch.from_numpy(report)).numpy()
-        self._live[rows] = sound
+            running &= ~self.terminated(torch.from_numpy(report)).numpy()
+        self._live[rows] = running
         return torch.from_numpy(self._state.copy())
 
     def _report(self, rows: Rows, velocity: np.ndarray) -> np.ndarray:
