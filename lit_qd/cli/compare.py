@@ -52,10 +52,11 @@ def finished_runs(folders: list[str]) -> list[RunFolder]:
         if not paths:
             raise InputError(f"There is no run in {folder}.")
         found |= {path.resolve(): RunFolder(path) for path in sorted(paths)}
-    runs = [run for run in found.values() if run.finished]
+    # A callback such as EarlyStopping can end a run before its budget is spent.
+    runs = [run for run in found.values() if run.finished and (run.summary().get("budget_used") or 1) >= 1]
     if not runs:
         raise InputError("None of these runs has finished. `fit --resume RUN` continues one.")
-    if unfinished := [str(run.path) for run in found.values() if not run.finished]:
+    if unfinished := [str(run.path) for run in found.values() if run not in runs]:
         warnings.warn(f"Left out, as they have not finished: {', '.join(unfinished)}.", stacklevel=1)
     return runs
 

@@ -4,7 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from lit_qd.cli.imports import heavy_imports
-from lit_qd.compose import configure, options, resumed_config
+from lit_qd.compose import configure, parse_overrides, resumed_config
+from lit_qd.config_files import options
 from lit_qd.errors import InputError
 from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.config import Config
@@ -16,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     source.add_argument("--resume", metavar="RUN", help="continue this run folder from its checkpoint")
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="such as seed=1 or algorithm=pga_me")
     parser.add_argument("--out", metavar="RUN", help="the run folder (default: runs/<preset>/<time>-seed<N>)")
-    parser.add_argument("--trust", action="store_true", help="with --resume, run the code that the run names")
+    parser.add_argument("--trust", action="store_true", help="let a run use the code and variables it names")
 
 
 def run(arguments: Namespace) -> int:
@@ -26,12 +27,13 @@ def run(arguments: Namespace) -> int:
     if resume:
         config = resumed_config(RunFolder.open(arguments.resume), arguments.overrides, arguments.trust)
     else:
-        config = configure(arguments.config, *arguments.overrides)
+        config = configure(arguments.config, *arguments.overrides, trust=arguments.trust)
 
     with heavy_imports():
         from lit_qd.cli.training_run import train
 
-    return train(config, _name(arguments.config, config), arguments.resume if resume else arguments.out, resume)
+    source = dict(parse_overrides(arguments.overrides)).get("experiment", arguments.config)
+    return train(config, _name(source and str(source), config), arguments.resume if resume else arguments.out, resume)
 
 
 def _name(source: str | None, config: Config) -> str:

@@ -3,7 +3,8 @@
 import gc
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
+from pathlib import Path
 
 
 @contextmanager
@@ -12,6 +13,10 @@ def heavy_imports() -> Iterator[None]:
     first = "torch" not in sys.modules  # Later, freezing would also keep a caller's own garbage.
     gc.disable()
     try:
+        if Path("matplotlibrc").exists():
+            # matplotlib obeys one in the working folder, which may be someone else's, and it can name modules.
+            with chdir(Path(__file__).parent):
+                import matplotlib  # noqa: F401
         yield
     finally:
         if first:

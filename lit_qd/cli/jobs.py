@@ -28,7 +28,7 @@ class Job:
             self.log.parent.mkdir(parents=True, exist_ok=True)
             log = self.log.open("ab")
         with log:
-            command = [sys.executable, "-m", "lit_qd", *self.arguments]
+            command = [sys.executable, "-P", "-m", "lit_qd", *self.arguments]
             return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment)
 
 

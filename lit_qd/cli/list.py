@@ -3,7 +3,7 @@
 import textwrap
 from argparse import ArgumentParser, Namespace
 
-from lit_qd.compose import options
+from lit_qd.config_files import options
 
 
 def add_arguments(parser: ArgumentParser) -> None:

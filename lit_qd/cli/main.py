@@ -3,12 +3,13 @@
 import argparse
 import signal
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from pathlib import Path
 
-from lit_qd.errors import InputError, RunError
+from lit_qd.errors import InputError, RunError, without_secrets
+from lit_qd.settings.user_modules import safe_subprocesses
 
 COMMANDS = ("fit", "list", "check", "evaluate", "report", "render", "export", "compare", "sweep")
 """Each is a module here with a docstring, `add_arguments(parser)` and `run(arguments)`."""
@@ -30,11 +31,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     if rest:
         arguments.overrides += rest
 
-    # A user's modules are importable from the working folder, but never shadow an installed package.
-    sys.path.append(str(Path.cwd()))
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    warnings.formatwarning = lambda message, *_, **__: without_secrets(f"warning: {message}\n")
+    sys.excepthook = lambda *error: sys.stderr.write(without_secrets("".join(traceback.format_exception(*error))))
     try:
-        return int(arguments.run(arguments) or 0)
+        with safe_subprocesses():
+            return int(arguments.run(arguments) or 0)
     except (InputError, RunError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

@@ -5,8 +5,10 @@ import re
 import sys
 import warnings
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from lit_qd.cli import fit
 from lit_qd.cli.arguments import output_folder, whole_number
@@ -14,10 +16,11 @@ from lit_qd.cli.jobs import Job, run_jobs, usable_cores
 from lit_qd.cli.sweep_file import ARGUMENTS, Point, SweepFile, read_sweep
 from lit_qd.compose import configure, parse_overrides
 from lit_qd.errors import InputError
-from lit_qd.reports.groups import Group, experiment_keys, value_text
+from lit_qd.reports.groups import Group, experiment_keys, same, shown
 from lit_qd.reports.tables import SCORES
 from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.config import Config
+from lit_qd.settings.yaml_text import dump_yaml
 
 DEFAULT_JOBS = 4
 LONGEST_NAME = 120
@@ -67,11 +70,18 @@ def _trials(sweep: SweepFile, points: list[Point], overrides: list[str], out: Pa
     words, trials = sweep.fit_arguments(), {}
     mark = words.index(ARGUMENTS)
     for point in points:
-        # Written as `wandb agent` writes them, so that a file means the same here and there.
-        own = [f"{key}={value}" for key, value in point.items()]
+        own = [_override(key, value) for key, value in point.items()]
         name = _folder_name(",".join(own))
         trials[name] = Trial(point, RunFolder(out / name), [*words[:mark], *own, *words[mark + 1 :], *overrides])
     return list(trials.values())
+
+
+def _override(key: str, value: Any) -> str:
+    """As `wandb agent` writes it, unless that would be read as another value, such as the text "1e3" or `.inf`."""
+    with suppress(InputError):
+        if repr(parse_overrides([f"{key}={value}"])[0][1]) == repr(value):
+            return f"{key}={value}"
+    return f"{key}={dump_yaml(value, one_line=True)}"
 
 
 def _folder_name(text: str) -> str:
@@ -85,7 +95,7 @@ def _config(trial: Trial) -> Config:
     given = parser.parse_intermixed_args(trial.arguments)
     if given.out or given.resume:
         raise InputError("A sweep's command takes no --out or --resume: each run has a folder of its own.")
-    return configure(given.config, *given.overrides)
+    return configure(given.config, *given.overrides, trust=given.trust)
 
 
 def _jobs(trials: list[Trial], logs: Path) -> list[Job]:
@@ -116,10 +126,10 @@ def _require_same(folder: RunFolder, config: Config) -> None:
     if config.task.offset is None:
         saved["task.offset"] = None  # measured when the run began
     for key in saved | wanted:
-        if saved.get(key) != wanted.get(key):
+        if not same(saved, wanted, key):
             raise InputError(
-                f"{folder.path} has {key}={value_text(saved.get(key))}, and this sweep asks for "
-                f"{value_text(wanted.get(key))}. Choose another --out."
+                f"{folder.path} has {key}={shown(saved, key)}, and this sweep asks for "
+                f"{shown(wanted, key)}. Choose another --out."
             )
 
 

@@ -2,32 +2,50 @@
 
 import math
 from collections.abc import Callable
+from decimal import Decimal
 from itertools import product
 from pathlib import Path
 from random import Random
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
 from lit_qd.errors import InputError
 from lit_qd.settings.base import Count, NonNegative, Positive, Settings
-from lit_qd.settings.checking import nearest, read_yaml
+from lit_qd.settings.checking import nearest
+from lit_qd.settings.keys import TEXT_KEYS
+from lit_qd.settings.yaml_text import read_yaml
 
 MOST_RUNS = 10_000
+MOST_PARAMETERS = 100
 ARGUMENTS = "${args_no_hyphens}"
 Point = dict[str, Any]
 
-# By W&B's names. A `q_` before a name rounds its draws to multiples of `q`.
+LARGEST_EXPONENT = 700
+
+
+def _log_uniform(random: Random, low: float, high: float) -> float:
+    return math.exp(random.uniform(low, high))
+
+
+# By W&B's names. Without `_values`, the bounds of a logarithmic distribution are exponents of e.
 BETWEEN: dict[str, Callable[[Random, Any, Any], float]] = {
     "int_uniform": Random.randint,
     "uniform": Random.uniform,
-    "log_uniform": lambda random, low, high: math.exp(random.uniform(low, high)),
-    "log_uniform_values": lambda random, low, high: math.exp(random.uniform(math.log(low), math.log(high))),
+    "log_uniform": _log_uniform,
+    "log_uniform_values": lambda random, low, high: _log_uniform(random, math.log(low), math.log(high)),
+    "inv_log_uniform": lambda random, low, high: 1 / _log_uniform(random, low, high),
+    "inv_log_uniform_values": lambda random, low, high: 1 / _log_uniform(random, -math.log(high), -math.log(low)),
 }
-AROUND: dict[str, Callable[[Random, float, float], float]] = {
-    "normal": Random.normalvariate,
-    "log_normal": Random.lognormvariate,
+UNBOUNDED: dict[str, Callable[[Random, "Parameter"], float]] = {
+    "normal": lambda random, given: random.normalvariate(given.mu, given.sigma),
+    "log_normal": lambda random, given: random.lognormvariate(given.mu, given.sigma),
+    "beta": lambda random, given: random.betavariate(given.a, given.b),
 }
+ROUNDED = [f"q_{name}" for name in ("uniform", "log_uniform", "log_uniform_values", *UNBOUNDED)]
+"""Their draws are rounded to multiples of `q`."""
+LISTED = ("constant", "categorical", "categorical_w_probabilities")
+Bound = Annotated[int, Field(ge=-(10**300), le=10**300)] | Annotated[float, Field(ge=-1e300, le=1e300)]
 
 
 class Parameter(Settings):
@@ -35,11 +53,13 @@ class Parameter(Settings):
     values: list[Any] | None = Field(default=None, min_length=1)
     probabilities: list[NonNegative] | None = None
     distribution: str | None = None
-    min: int | float | None = None
-    max: int | float | None = None
+    min: Bound | None = None
+    max: Bound | None = None
     q: int | Positive = Field(default=1, gt=0)
     mu: float = 0.0
     sigma: Positive = 1.0
+    a: Positive = 1.0
+    b: Positive = 1.0
 
     @property
     def listed(self) -> list[Any] | None:
@@ -52,18 +72,28 @@ class Parameter(Settings):
 
     @model_validator(mode="after")
     def _can_be_drawn(self) -> Self:
+        known = [*BETWEEN, *UNBOUNDED, *ROUNDED, *LISTED]
+        if self.distribution and self.distribution not in known:
+            raise ValueError(f"W&B has no distribution {self.distribution}. {nearest(self.distribution, known)}")
+        if self.distribution and bool(self.listed) != (self.distribution in LISTED):
+            raise ValueError(f"{self.distribution} {'takes no' if self.listed else 'needs'} `value` or `values`")
         if self.listed:
             if self.probabilities and (len(self.probabilities) != len(self.listed) or not any(self.probabilities)):
                 raise ValueError("needs one probability for each value")
         elif self.kind in BETWEEN:
             if self.min is None or self.max is None or self.min > self.max:
                 raise ValueError("needs `values`, or a `min` and a larger `max`")
-            if self.kind == "log_uniform_values" and self.min <= 0:
+            if self.kind.endswith("_values") and self.min <= 0:
                 raise ValueError("needs a `min` above 0")
+            if self.kind.endswith("log_uniform") and max(-self.min, self.max) > LARGEST_EXPONENT:
+                raise ValueError(
+                    f"{self.distribution} takes exponents of e, and the limit is {LARGEST_EXPONENT}. "
+                    f"To draw from {self.min} to {self.max}, use {self.distribution}_values"
+                )
             if self.kind == "int_uniform" and not (isinstance(self.min, int) and isinstance(self.max, int)):
                 raise ValueError("needs whole numbers for `min` and `max`")
-        elif self.kind not in AROUND:
-            raise ValueError(f"cannot draw from {self.distribution} here. {nearest(self.kind, [*BETWEEN, *AROUND])}")
+        elif self.kind == "log_normal" and abs(self.mu) + 10 * self.sigma > LARGEST_EXPONENT:
+            raise ValueError(f"`mu` and `sigma` are exponents of e, and the limit is {LARGEST_EXPONENT} at 10 sigma")
         return self
 
     def draw(self, random: Random) -> Any:
@@ -72,10 +102,32 @@ class Parameter(Settings):
         if self.kind in BETWEEN:
             value = BETWEEN[self.kind](random, self.min, self.max)
         else:
-            value = AROUND[self.kind](random, self.mu, self.sigma)
-        if (self.distribution or "").startswith("q_"):
-            value = round(value / self.q) * self.q
+            value = UNBOUNDED[self.kind](random, self)
+        if self.distribution in ROUNDED and math.isfinite(value):
+            return _number(round(Decimal(value) / Decimal(str(self.q))) * Decimal(str(self.q)), self.q)
         return value if isinstance(value, int) else float(f"{value:.6g}")  # It becomes part of a folder's name.
+
+    def axis(self, key: str) -> tuple[int, Callable[[int], Any]]:
+        """How many values a grid visits, and the one at each place. There may be too many to list."""
+        if self.probabilities:
+            raise InputError(f"parameters.{key}: a grid takes no `probabilities`.")
+        if self.listed:
+            return len(self.listed), self.listed.__getitem__
+        if self.kind != "int_uniform" and self.distribution != "q_uniform":
+            raise InputError(f"parameters.{key}: a grid needs `values`, int_uniform or q_uniform.")
+        low: Any = self.min
+        high: Any = self.max
+        if self.kind == "int_uniform":
+            return high - low + 1, lambda place: low + place
+        # As in W&B's own grid search, the steps stop short of `max`.
+        start, step = Decimal(str(low)), Decimal(str(self.q))
+        count = max(1, math.ceil((Decimal(str(high)) - start) / step))
+        return count, lambda place: _number(start + place * step, low + self.q)
+
+
+def _number(value: Decimal, like: float) -> float:
+    """Decimals keep 3 x 0.1 at 0.3."""
+    return int(value) if isinstance(like, int) else float(value)
 
 
 class Metric(Settings):
@@ -86,7 +138,7 @@ class Metric(Settings):
 
 class SweepFile(Settings):
     method: Literal["grid", "random", "bayes"]
-    parameters: dict[str, Parameter] = Field(min_length=1)
+    parameters: dict[str, Parameter] = Field(min_length=1, max_length=MOST_PARAMETERS)
     command: list[str]
     metric: Metric | None = None
     run_cap: Count | None = None
@@ -117,27 +169,25 @@ class SweepFile(Settings):
             _require_few(count)
             random = Random(seed)
             return [{key: parameter.draw(random) for key, parameter in parameters.items()} for _ in range(count)]
-        axes = [_axis(key, parameter) for key, parameter in parameters.items()]
-        _require_few(math.prod(map(len, axes)))
-        return [dict(zip(parameters, values, strict=True)) for values in product(*axes)][:count]
-
-
-def _axis(key: str, parameter: Parameter) -> list[Any] | range:
-    if parameter.listed:
-        return parameter.listed
-    if parameter.kind == "int_uniform" and isinstance(parameter.min, int) and isinstance(parameter.max, int):
-        return range(parameter.min, parameter.max + 1)
-    raise InputError(f"parameters.{key}: a grid needs `values`.")
+        axes = [parameter.axis(key) for key, parameter in parameters.items()]
+        _require_few(math.prod(min(size, MOST_RUNS + 1) for size, _ in axes))
+        grid = product(*(map(value_at, range(size)) for size, value_at in axes))
+        return [dict(zip(parameters, values, strict=True)) for values in grid][:count]
 
 
 def _require_few(runs: int) -> None:
     if runs > MOST_RUNS:
-        raise InputError(f"This sweep has {runs:,} runs, and the limit is {MOST_RUNS:,}.")
+        raise InputError(f"This sweep has too many runs: the limit is {MOST_RUNS:,}.")
+
+
+_TEXT_KEYS = {"command", "program", "name", "description", "project", "entity"} | {
+    f"parameters.{key}.{field}" for key in TEXT_KEYS for field in ("value", "values")
+}
 
 
 def read_sweep(path: Path) -> SweepFile:
     try:
-        return SweepFile.model_validate(read_yaml(path))
+        return SweepFile.model_validate(read_yaml(path, _TEXT_KEYS))
     except ValidationError as error:
         problem = error.errors()[0]
         message = problem["msg"].removeprefix("Value error, ")

@@ -1,6 +1,6 @@
 """Finished runs, grouped by what differs in their configs. No torch."""
 
-import json
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +8,13 @@ from lit_qd.errors import InputError
 from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.config import Config
 from lit_qd.settings.qd import GRID_SIDE
+from lit_qd.settings.yaml_text import dump_yaml
 
 INCIDENTAL = (
     "logger.",
     "checkpoint.",
-    "horizon",
+    "replay.",
+    "horizon_changes",
     "task.workers",
     "trainer.threads",
     "trainer.enable_progress_bar",
@@ -34,32 +36,66 @@ class Group:
 
 def experiment_keys(config: Config) -> dict[str, Any]:
     """Dotted keys, with their values."""
-    return {key: value for key, value in _flat(config.plain()).items() if not key.startswith(INCIDENTAL)}
+    data = config.plain()
+    # Schedules that ran over something other than the budget make another experiment.
+    horizon = config.horizon or config.budget
+    data["horizon"] = None if horizon == config.budget else value_text(horizon.model_dump(exclude_none=True))
+    return {key: value for key, value in _flat(data).items() if not key.startswith(INCIDENTAL)}
+
+
+def same(first: dict[str, Any], second: dict[str, Any], key: str) -> bool:
+    """A key that is null differs from one that is absent, and NaN is the same as NaN."""
+    return first.get(key, ...) == second.get(key, ...) or shown(first, key) == shown(second, key)
+
+
+def shown(config: dict[str, Any], key: str) -> str:
+    return dump_yaml(config[key], one_line=True) if key in config else "not set"
 
 
 def _flat(data: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in data.items():
-        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+        name = prefix + (key if isinstance(key, str) and key.isidentifier() else dump_yaml(key, one_line=True))
+        flat |= (
+            _flat(value, f"{name}.") if isinstance(value, dict) and (value or name.count(".") < 2) else {name: value}
+        )
     return flat
 
 
 def value_text(value: Any) -> str:
     """As it would be typed in an override."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return value if isinstance(value, str) else dump_yaml(value, one_line=True)
 
 
 def group_runs(runs: list[RunFolder]) -> list[Group]:
-    configs = [experiment_keys(run.config()) for run in runs]
+    whole = [run.config() for run in runs]
+    if len(runs) > 1 and (unseen := dict.fromkeys(text for config in whole for text in config.references)):
+        warnings.warn(f"No run records {', '.join(unseen)}, so all are taken to have had one value.", stacklevel=1)
+    configs = _without_seeds([experiment_keys(config) for config in whole])
     _require_comparable(runs, configs)
     # A key that only one of the algorithms has is no news beside the algorithm's name.
-    keys = dict.fromkeys([*NAMES_FIRST, *(key for config in configs for key in config if key != "seed")])
-    differing = [key for key in keys if len({repr(config[key]) for config in configs if key in config}) > 1]
+    keys = dict.fromkeys([*NAMES_FIRST, *(key for config in configs for key in config)])
+    kinds: dict[str, list[dict[str, Any]]] = {}
+    for config in configs:
+        kinds.setdefault(repr([config.get(key) for key in NAMES_FIRST]), []).append(config)
+    differing = [
+        key
+        for key in keys
+        if len({repr(config[key]) for config in configs if key in config}) > 1
+        or any(len({key in config for config in kind}) > 1 for kind in kinds.values())
+    ]
     groups: dict[str, Group] = {}
     for run, config in zip(runs, configs, strict=True):
         values = {key: config[key] for key in differing or NAMES_FIRST[:1] if key in config}
         groups.setdefault(repr(values), Group(values, [])).runs.append(run)
     return sorted(groups.values(), key=lambda group: [sort_key(value) for value in group.values.values()])
+
+
+def _without_seeds(configs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """An argument of the task that was given as `${seed}` is a seed too."""
+    arguments = [key for key in configs[0] if key.startswith("task.kwargs.")]
+    seeds = {"seed", *(key for key in arguments if all(config.get(key) == config["seed"] for config in configs))}
+    return [{key: value for key, value in config.items() if key not in seeds} for config in configs]
 
 
 def sort_key(value: Any) -> tuple[int, float, str]:
@@ -74,11 +110,11 @@ def _require_comparable(runs: list[RunFolder], configs: list[dict[str, Any]]) ->
         keys = [key for key in first | config if key.startswith(tuple(UNLIKE)) and key != "archive.replays"]
         # Another task brings another offset, and the task is then the cause to name.
         for key in sorted(keys, key=lambda key: key == "task.offset"):
-            if first.get(key) != config.get(key):
+            if not same(first, config, key):
                 what = next(what for start, what in UNLIKE.items() if key.startswith(start))
                 raise InputError(
-                    f"Scores on different {what} cannot be compared: {key} is {value_text(first.get(key))} in "
-                    f"{runs[0].path}, and {value_text(config.get(key))} in {run.path}."
+                    f"Scores on different {what} cannot be compared: {key} is {shown(first, key)} in "
+                    f"{runs[0].path}, and {shown(config, key)} in {run.path}."
                 )
 
 

@@ -11,7 +11,8 @@ from lit_qd.runs.policies import load
 
 def write_report(folder: RunFolder) -> None:
     """From the folder's files alone: it builds no task, so it needs no trust."""
-    config, policies, rows = folder.config(), load(folder.path), folder.metrics()
+    folder.require_inside(folder.plots)
+    config, policies, rows = folder.config(), load(folder.path), folder.final_metrics()
     cells, pictures = archive_map(policies), {}
     for name, draw in plots_for(policies, rows, cells).items():
         pictures[name] = folder.plots / f"{name}.png"

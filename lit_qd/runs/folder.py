@@ -2,22 +2,27 @@
 
 import json
 import math
+import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-import yaml
 from filelock import FileLock, Timeout
 
 from lit_qd.errors import InputError
 from lit_qd.migrations import upgraded_config
 from lit_qd.runs.files import write_text, writing
 from lit_qd.runs.metrics import Row, read_metrics
-from lit_qd.settings.checking import check, read_yaml
+from lit_qd.settings.checking import check
 from lit_qd.settings.config import Config
+from lit_qd.settings.user_modules import serve
+from lit_qd.settings.yaml_text import parse_yaml, read_yaml
+
+SPELLED_OUT = {"algorithm", "learner", "task", "archive", "seed", "budget", "horizon", "trainer", "logger"}
+"""Keys that every run's config has."""
 
 
 class RunFolder:
@@ -40,8 +45,15 @@ class RunFolder:
         return folder
 
     @classmethod
+    def owning(cls, file: Path) -> "RunFolder | None":
+        """The run whose config this file is, by whatever path it is reached."""
+        folders = (cls(file.parent), cls(file.resolve().parent))
+        return next((run for run in folders if run.has_results and run.config_file.samefile(file)), None)
+
+    @classmethod
     def create(cls, path: str | Path, config: Config) -> "RunFolder":
         folder = cls(path)
+        parse_yaml(config.as_yaml().encode(), "The config")  # A run that could not be opened again is not begun.
         folder.require_unused()
         with folder.locked():
             folder.require_unused()
@@ -74,6 +86,10 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Claims the folder. Claims through one `RunFolder` nest, and they end with the process, however it ends."""
+        wandb = self.path / "wandb"
+        inside = (path for path in wandb.rglob("*") if path.is_dir() and path.name != "latest-run")
+        self.require_inside(self.plots, self.checkpoint_file.parent, self.metrics_file, self.path / ".lock", wandb)
+        self.require_inside(*inside)
         with writing(self.path):
             try:
                 self._lock.acquire()
@@ -84,21 +100,44 @@ class RunFolder:
         finally:
             self._lock.release()
 
+    def require_inside(self, *paths: Path) -> None:
+        """For what is about to be written to. In someone else's folder, a link could lead anywhere."""
+        for path in paths:
+            if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(self.path.resolve()):
+                raise InputError(
+                    f"{path} is a link out of the run folder, and nothing is written through it. "
+                    "Remove the link, or put what it leads to in its place."
+                )
+
     @property
     def has_results(self) -> bool:
-        """Tells a run from a folder that merely holds a user's own config.yaml."""
-        results = (self.metrics_file, self.policies_file, self.checkpoint_file, self.summary_file)
-        return self.config_file.is_file() and any(path.exists() for path in results)
+        """Tells a run from a user's own config.yaml, beside which other tools may have left files of the same names."""
+        if not self.config_file.is_file():
+            return False
+        if self.policies_file.exists():
+            return True
+        with suppress(OSError, InputError):
+            if self.metrics_file.is_file():
+                with self.metrics_file.open("rb") as file:
+                    if {b"iteration", b"evaluations", b"env_steps"} <= set(file.readline(4096).strip().split(b",")):
+                        return True
+            if any(path.exists() for path in (self.metrics_file, self.checkpoint_file, self.summary_file)):
+                return read_yaml(self.config_file, saved=True).keys() >= SPELLED_OUT
+        return False
 
     @property
     def finished(self) -> bool:
         """Whether the run has spent its budget."""
         return self.summary_file.is_file()
 
+    def config_data(self) -> dict[str, Any]:
+        """Not yet checked."""
+        return upgraded_config(read_yaml(self.config_file, saved=True))
+
     def config(self) -> Config:
-        data = read_yaml(self.config_file)
+        data = self.config_data()
         try:
-            return check(upgraded_config(data))
+            return check(data)
         except InputError as error:
             raise InputError(f"{self.config_file} is not a config that this lit_qd can read. {error}") from None
 
@@ -106,16 +145,21 @@ class RunFolder:
         """The config, for a command that will build its task and so run any code that it names."""
         config = self.config()
         if config.user_code and not trust:
-            raise InputError(
-                f"{self.path} names code to run: {', '.join(config.user_code)}. If you trust it, add --trust."
-            )
+            what = "code to run or environment variables to read" if config.references else "code to run"
+            raise InputError(f"{self.path} names {what}: {', '.join(config.user_code)}. If you trust it, add --trust.")
+        serve(config.user_code)
         return config
 
     def write_config(self, config: Config) -> None:
-        write_text(self.config_file, yaml.safe_dump(config.plain(), sort_keys=False, allow_unicode=True))
+        write_text(self.config_file, config.as_yaml())
 
     def metrics(self) -> list[Row]:
         return read_metrics(self.metrics_file)
+
+    def final_metrics(self) -> list[Row]:
+        """Without the rows of an extension that was killed before it saved anything."""
+        last = (self.summary().get("iteration") if self.finished else None) or math.inf
+        return [row for row in self.metrics() if row["iteration"] <= last]
 
     def summary(self) -> dict[str, Any]:
         try:

@@ -1,32 +1,18 @@
 """Turns plain data into a `Config`, or into a short message that says what to change."""
 
 import difflib
-import re
 import reprlib
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
-import yaml
 from pydantic import BaseModel, ValidationError
 
 from lit_qd.errors import InputError
 from lit_qd.settings.config import Budget, Config
+from lit_qd.settings.keys import GROUPS, choices, models_in
 
-GROUPS = ("algorithm", "learner", "task", "logger")
+MOST_PROBLEMS = 50
 Model = TypeVar("Model", bound=BaseModel)
-
-
-def models_in(annotation: Any) -> list[type[BaseModel]]:
-    """The settings classes that a field may hold."""
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return [annotation]
-    return [model for argument in get_args(annotation) for model in models_in(argument)]
-
-
-def choices(group: str) -> dict[str, type[BaseModel]]:
-    models = models_in(Config.model_fields[group].annotation)
-    return {name: model for model in models for name in get_args(model.model_fields["name"].annotation)}
 
 
 def nearest(word: str, known: list[str]) -> str:
@@ -48,7 +34,7 @@ def check_part(model: type[Model], data: dict[str, Any], prefix: str) -> Model:
         known = [".".join(place), *_keys(model, data, "".join(f"{part}." for part in place))]
         # A value that fits no side of a union fails once for each; the first says enough.
         problems: dict[str, str] = {}
-        for problem in error.errors():
+        for problem in error.errors()[:MOST_PROBLEMS]:
             location = [str(part) for part in problem["loc"]]
             if model is Config and len(location) > 1 and location[0] in GROUPS:
                 del location[1]  # pydantic inserts the group's choice
@@ -100,46 +86,3 @@ def _key_hint(key: str, known: list[str]) -> str:
     if close or misplaced:
         return f"Did you mean {(close or misplaced)[0]}?"
     return nearest(key, [*siblings.values()]) if siblings else f"{parent} takes no keys."
-
-
-class _StrictLoader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value in seen:
-                raise yaml.MarkedYAMLError(problem=f"duplicate key {key.value}", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-# YAML 1.1 reads 1e-3 as text.
-_StrictLoader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^[-+]?(\d[\d_]*\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
-)
-MAX_YAML_BYTES = 1_000_000
-
-
-def parse_yaml(text: str | bytes, source: str) -> Any:
-    """Plain data: nothing in it is resolved or run."""
-    try:
-        return yaml.load(text, _StrictLoader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        tab = "a tab, where YAML only takes spaces" if "'\\t'" in str(error.problem) else None
-        raise InputError(f"{source}{line}: {tab or error.problem}.") from None
-    except yaml.YAMLError:
-        raise InputError(f"{source} is not UTF-8 text.") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{source}: {error}.") from None
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MAX_YAML_BYTES:
-            raise InputError(f"{path} is over the limit of {MAX_YAML_BYTES:,} bytes for a YAML file.")
-        data = parse_yaml(path.read_bytes(), str(path))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if not isinstance(data, dict):
-        raise InputError(f"{path} should hold keys with values, such as `seed: 1`.")
-    return data

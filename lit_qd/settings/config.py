@@ -1,15 +1,18 @@
 """The whole config of a run, and the checks that span its parts."""
 
+from copy import deepcopy
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from lit_qd.settings import qd
 from lit_qd.settings.algorithms import AnyAlgorithm
 from lit_qd.settings.base import Count, Natural, NonNegative, Positive, Settings
+from lit_qd.settings.kwargs import references
 from lit_qd.settings.learners import AnyLearner
 from lit_qd.settings.replay import ReplaySettings
 from lit_qd.settings.tasks import AnyTask
+from lit_qd.settings.yaml_text import dump_yaml
 
 RESUMABLE_KEYS = ("budget", "trainer", "checkpoint", "logger", "replay")
 """The parts of a config that may change when a run resumes."""
@@ -37,6 +40,13 @@ class Budget(Settings):
             strict=True,
         )
         return max(count / limit for count, limit in pairs if limit)
+
+
+class HorizonChange(Settings):
+    """From the iteration after this one, schedules run over another horizon."""
+
+    after_iteration: Natural
+    horizon: Budget
 
 
 class TrainerSettings(Settings):
@@ -75,7 +85,8 @@ class WandbSettings(Settings):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     name: Literal["wandb"] = "wandb"
-    project: str = "lit_qd"
+    project: str | None = None
+    """Default: WANDB_PROJECT, or else lit_qd."""
     entity: str | None = None
     group: str | None = None
     tags: tuple[str, ...] = ()
@@ -109,7 +120,9 @@ class Config(Settings):
     seed: Natural = 0
     budget: Budget = Field(default_factory=lambda: Budget(iterations=200))
     horizon: Budget | None = None
-    """What schedules run over. Default: the budget at the first launch."""
+    """What schedules run over. Default: the budget."""
+    horizon_changes: tuple[HorizonChange, ...] = ()
+    """Written when a run resumes with another budget, so that its config repeats it."""
     compile: Literal["auto"] | bool = "auto"
     """Whether tensorised rollouts go through torch.compile. `auto` does so for runs long enough to repay it."""
     trainer: TrainerSettings = Field(default_factory=TrainerSettings)
@@ -134,8 +147,24 @@ class Config(Settings):
 
     @property
     def user_code(self) -> list[str]:
-        """The names of the user's own code that training with this config would run."""
-        return [*self.task.user_code, *self.algorithm.user_code]
+        """The names of the user's own code that training with this config would run, and what reads the environment."""
+        return list(dict.fromkeys([*self.task.user_code, *self.algorithm.user_code, *self.references]))
+
+    @property
+    def references(self) -> list[str]:
+        return references(getattr(self.task, "kwargs", {}))
 
     def plain(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+        """A copy that `check` turns into this config again. Text from the environment stays a reference."""
+        return dict(plain_data(self))
+
+    def as_yaml(self) -> str:
+        return dump_yaml(self.plain())
+
+
+def plain_data(value: Any) -> Any:
+    """Settings become mappings and lists. What the user gave for their own code stays as it is."""
+    if isinstance(value, BaseModel):
+        fields = {name: plain_data(inner) for name, inner in vars(value).items()}
+        return fields | deepcopy(value.model_extra or {})
+    return [plain_data(item) for item in value] if isinstance(value, list | tuple) else deepcopy(value)

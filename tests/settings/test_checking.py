@@ -1,9 +1,10 @@
 import pytest
 
 from lit_qd import InputError, configure
-from lit_qd.compose import options
+from lit_qd.config_files import options
 from lit_qd.settings.base import Positive, Settings
-from lit_qd.settings.checking import GROUPS, check_part, choices
+from lit_qd.settings.checking import check_part
+from lit_qd.settings.keys import GROUPS, choices
 
 QD, DDM = "gda_qd_point_maze", "ddm_ppo_point_walls"
 
