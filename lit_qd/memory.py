@@ -18,7 +18,7 @@ from lit_qd.errors import InputError
 from lit_qd.machine import Limit
 
 FLOAT_BYTES = 4
-ARCHIVE_COPIES = 2
+ARCHIVE_COPIES = 4
 """How many copies of an archive's elites live beside it at once, while they are saved, labelled and reported."""
 NAMED_PARTS = 3
 
@@ -127,17 +127,16 @@ def require_replay(rows: int, floats_a_row: int, episode_length: int, folder: Pa
     """For a run's one replay buffer, which is in a file in `folder` if that is given."""
     account, size = _current(), FLOAT_BYTES * floats_a_row
     filled = int(min(rows, episode_length * account.most_episodes(episode_length)))
-    what, mapped = f"A replay buffer of {rows:,} rows", folder is not None and not machine.is_in_memory(folder)
-    remedy = "`buffer_size` (or set `replay.storage=disk`)"
-    if folder is not None:
-        remedy = "`buffer_size` (or set `replay.folder` to a larger disk)"
-    part = Part(what, remedy, rows * size, filled * size, mapped=mapped)
-    if folder is not None:
-        disk = shutil.disk_usage(folder)
+    # For a checkpoint, the first rank holds the others' rows too. Here each rank bears its share of that.
+    written = filled * size * (2 * account.local_ranks - 1) // account.local_ranks
+    what = f"A replay buffer of {rows:,} rows"
+    if folder is None:
+        part = Part(what, "`buffer_size`, or set `replay.storage=disk`", rows * size, written)
+    else:
+        remedy, disk = "`buffer_size`, or set `replay.folder` to a larger disk", shutil.disk_usage(folder)
+        part = Part(what, remedy, rows * size, written, mapped=not machine.is_in_memory(folder))
         _require([(part.reserved, part)], Limit(disk.total, f"the disk of {folder} holds {{}}"))
-        _require(
-            [(part.written, part)], Limit(disk.free, f"the disk of {folder} has {{}} free"), 0, account.local_ranks
-        )
+        _require([(written, part)], Limit(disk.free, f"the disk of {folder} has {{}} free"), ranks=account.local_ranks)
     account.add(part, "replay")
 
 
@@ -153,7 +152,7 @@ def _require(sizes: list[tuple[int, Part]], limit: Limit, in_use: int = 0, ranks
     needed = ranks * (in_use + sum(size for size, _ in sizes))
     if needed <= limit.size or not any(size for size, _ in sizes):
         return
-    (largest, first), has = sizes[0], limit.sentence.replace("{}", gigabytes(limit.size))
+    (largest, first), has = sizes[0], described(limit)
     if largest > limit.size:
         raise InputError(f"{first.what} would need about {gigabytes(largest)}, and {has}. Lower {first.remedy}.")
     named = [(size, part) for size, part in sizes[:NAMED_PARTS] if 20 * size >= largest]
@@ -184,6 +183,10 @@ def allocating() -> Iterator[None]:
         else:
             raise
         raise InputError(f"One tensor would need about {size}, more than {place} can give. {remedy}") from error
+
+
+def described(limit: Limit) -> str:
+    return limit.sentence.replace("{}", gigabytes(limit.size))
 
 
 def gigabytes(size: int) -> str:

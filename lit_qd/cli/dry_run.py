@@ -5,118 +5,107 @@ import math
 import shlex
 import time
 from contextlib import closing
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-import psutil
 import torch
-from lightning import Callback, Trainer
 
+from lit_qd import machine
 from lit_qd.api import build
+from lit_qd.cli import forecast
 from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError
+from lit_qd.memory import described, gigabytes
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.stacked import StackedMLP
-from lit_qd.settings.checking import check
 from lit_qd.settings.config import Config
-from lit_qd.settings.qd import WithSurrogate
 from lit_qd.settings.tasks import AdapterSettings
 from lit_qd.tasks import make_task
 from lit_qd.training.module import Algorithm
 from lit_qd.training.trainer import make_trainer
 
-WARM_UP = 2
-"""Iterations that pay for compiling: the first plays, and the second is the first to imagine."""
 TIMED = 4
 SAMPLED_POLICIES = 64
 BOUNDS_MARGIN = 0.25
 
 
-@dataclass
-class Lap:
-    seconds: float
-    used: float  # share of the budget
-    env_steps: int
-
-
-class Stopwatch(Callback):
-    def __init__(self, module: Algorithm, iterations: int) -> None:
-        self.module, self.iterations = module, iterations
-        self.laps: list[Lap] = []
-        self.most_bytes = 0
-
-    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        counters = self.module.counters
-        self.laps.append(Lap(counters.seconds, self.module.budget_used, counters.env_steps))
-        self.most_bytes = max(self.most_bytes, psutil.Process().memory_info().rss)
-        trainer.should_stop |= len(self.laps) >= self.iterations
-
-
 def dry_run(config: Config) -> None:
-    began, ranks = time.perf_counter(), config.trainer.ranks
+    ranks = config.trainer.ranks
     if isinstance(config.task, AdapterSettings) and config.task.descriptor and not config.task.descriptor.bounds:
         config = _with_suggested_bounds(config)
     timed = _for_timing(config)
     trainer = make_trainer(timed.trainer)
     if ranks > 1:
-        make_trainer(config.trainer)  # It refuses devices that are not there, and starts nothing.
+        # These refuse devices that are not there and ranks that do not fit together, and start nothing.
+        make_trainer(config.trainer)
+        build(config).task.close()
 
+    began = time.perf_counter()
     module = build(timed)
-    task, algorithm = module.task, config.algorithm
-    kind = "discrete" if task.actions.discrete else "continuous"
-    print(
-        f"{algorithm.name} on {config.task.name}: {task.observation_size} observation numbers, "
-        f"{task.actions.size} {kind} actions, at most {task.episode_length:,} steps an episode.",
-        flush=True,
-    )
+    print(_about_the_task(module), flush=True)
     # Whole periods, so that a surrogate's refits count for their share.
-    period = algorithm.surrogate.refit_every if isinstance(algorithm, WithSurrogate) else 1
-    stopwatch = Stopwatch(module, WARM_UP + period * math.ceil(TIMED / period))
-    module.callbacks = [stopwatch]
+    period = getattr(getattr(config.algorithm, "surrogate", None), "refit_every", 1)
+    meter = forecast.Meter(module, forecast.WARM_UP + period * math.ceil(TIMED / period))
+    module.callbacks, module.labels_at_end = [meter], False
     setting_up = time.perf_counter() - began
-    trainer.fit(module)
+    with meter.watching_memory():
+        trainer.fit(module)
 
-    laps = stopwatch.laps
-    seconds = setting_up + predicted_seconds(laps, config.budget.minutes)
-    rate = laps[-1].env_steps / laps[-1].seconds
-    device = "one GPU" if trainer.strategy.root_device.type == "cuda" else f"{torch.get_num_threads()} CPU thread(s)"
-    print(f"Tried {len(laps)} iterations on {device}: {rate:,.0f} steps/s.")
-    print(f"Time:   about {timedelta(seconds=math.ceil(seconds))}{f' on one rank of the {ranks}' * (ranks > 1)}")
-    print(f"Memory: {_memory(module, stopwatch, trainer)}{' a rank' * (ranks > 1)}")
+    last, device = meter.laps[-1], trainer.strategy.root_device
+    place = "one GPU" if device.type == "cuda" else f"{torch.get_num_threads()} CPU thread(s)"
+    print(f"Tried {len(meter.laps)} iterations on {place}: {last.env_steps / last.seconds:,.0f} steps/s.")
+    print(f"Time:   {_time(meter, setting_up, ranks)}")
+    print(f"Memory: {_memory(meter, device, ranks)}")
+    if module.replay is not None and module.replay.folder:
+        size = gigabytes(forecast.replay_bytes(meter)[1])
+        print(
+            f"Disk:   about {size}{' a rank' * (ranks > 1)} in {module.replay.folder}, and twice that for checkpoints"
+        )
+
+
+def _about_the_task(module: Algorithm) -> str:
+    task, config = module.task, module.config
+    kind = "discrete" if task.actions.discrete else "continuous"
+    lines = [
+        f"{config.algorithm.name} on {config.task.name}: {task.observation_size} observation numbers, "
+        f"{task.actions.size} {kind} actions, at most {task.episode_length:,} steps an episode.",
+        "The task is noisy: one policy's episodes differ, so policies are labelled on fresh ones at the end."
+        if task.noisy
+        else "The task is not noisy: one episode gives a policy's score.",
+    ]
+    return "\n".join(lines)
+
+
+def _changed(settings: Any, key: str, value: Any) -> Any:
+    name, _, rest = key.partition(".")
+    return settings.model_copy(update={name: _changed(getattr(settings, name), rest, value) if rest else value})
 
 
 def _for_timing(config: Config) -> Config:
-    data = config.plain()
     if config.trainer.ranks > 1:
-        data["trainer"] |= {"devices": 1, "num_nodes": 1}
+        config = _changed(_changed(config, "trainer.devices", 1), "trainer.num_nodes", 1)
     if hasattr(config.learner, "random_steps"):
-        data["learner"]["random_steps"] = 0  # They come with no updates, and would pass for fast iterations.
-    return check(data)
+        config = _changed(config, "learner.random_steps", 0)  # They bring no updates, and would pass for fast ones.
+    return config
 
 
-def predicted_seconds(laps: list[Lap], most_minutes: float | None) -> float:
-    """The time so far, and the rest of the budget at the pace of the laps after the warm-up."""
-    last = laps[-1]
-    if last.used >= 1:
-        return last.seconds
-    warm = laps[WARM_UP - 1]
-    rest = (1 - last.used) * (last.seconds - warm.seconds) / (last.used - warm.used)
-    return min(last.seconds + rest, 60 * (most_minutes or math.inf))
+def _time(meter: forecast.Meter, setting_up: float, ranks: int) -> str:
+    module = meter.module
+    training = forecast.predicted_seconds(meter.laps, module.config.budget.minutes)
+    labels_elites = module.task.noisy and module.policies().header.kind == "elites"
+    labelling = forecast.LABELLING_SHARE * training * labels_elites
+    total, part = (timedelta(seconds=math.ceil(each)) for each in (setting_up + training + labelling, labelling))
+    return f"about {total}{f' on one rank of the {ranks}' * (ranks > 1)}{f', with {part} of labelling' * labels_elites}"
 
 
-def _memory(module: Algorithm, stopwatch: Stopwatch, trainer: Trainer) -> str:
-    """Pages of a buffer or an archive take up memory only once they are written, so those to come are added."""
-    device, last, growth = trainer.strategy.root_device, stopwatch.laps[-1], 0.0
-    if (replay := module.replay) is not None:
-        rows = min(replay.capacity, last.env_steps / min(1, last.used))
-        growth += 4 * sum(replay.widths) * (2 * rows - len(replay))  # A checkpoint copies the rows.
-    if (archive := getattr(module, "archive", None)) is not None:
-        growth += 2 * archive.genotype.nbytes
-    total = psutil.virtual_memory().total
-    text = f"about {(stopwatch.most_bytes + growth) / 1e9:.1f} GB of this machine's {total / 1e9:.0f} GB"
+def _memory(meter: forecast.Meter, device: torch.device, ranks: int) -> str:
+    likely, full = (forecast.predicted_bytes(meter, each) for each in (forecast.predicted_coverage(meter.laps), 1))
+    text = f"about {gigabytes(likely)}{' a rank' * (ranks > 1)}"
+    if full > 1.1 * likely:
+        text += f", or {gigabytes(full)} if the archive fills"
+    text += f"; {described(machine.memory_limit())}"
     if device.type == "cuda":
-        text += f", and {torch.cuda.max_memory_reserved(device) / 1e9:.1f} GB on the GPU"
+        text += f". On the GPU, {gigabytes(torch.cuda.max_memory_reserved(device))}"
     return text
 
 
@@ -137,9 +126,7 @@ def _with_suggested_bounds(config: Config) -> Config:
         f"suggest\n\n    {override}\n\nAdd that to `fit`, or to the file. Widen them if trained policies will go "
         "further. The figures below assume them."
     )
-    data = config.plain()
-    data["task"]["descriptor"]["bounds"] = bounds
-    return check(data)
+    return _changed(config, "task.descriptor.bounds", tuple(bounds))
 
 
 def rounded_bounds(least: float, most: float) -> tuple[float, float]:

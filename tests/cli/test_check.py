@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lit_qd.cli.dry_run import Lap, predicted_seconds, rounded_bounds
+from lit_qd.cli.dry_run import rounded_bounds
+from lit_qd.cli.forecast import Lap, predicted_coverage, predicted_seconds
 from tests.helpers import TINY
 from tests.reports.support import CART, SMALL_ELITES, cli
 
