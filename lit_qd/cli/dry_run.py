@@ -72,6 +72,7 @@ def _about_the_task(module: Algorithm) -> str:
         "The task is noisy: one policy's episodes differ, so policies are labelled on fresh ones at the end."
         if task.noisy
         else "The task is not noisy: one episode gives a policy's score.",
+        *task.findings,
     ]
     return "\n".join(lines)
 

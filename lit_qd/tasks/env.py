@@ -36,13 +36,13 @@ class TaskEnv(EnvBase):
 
     def _reset(self, tensordict: TensorDictBase | None, **kwargs: Any) -> TensorDictBase:
         where = None if tensordict is None else tensordict.get("_reset", None)
-        state = self.task.reset(self.batch_size[0], None if where is None else where.flatten())
+        state = self.task.reset(self.batch_size[0], None if where is None else where.flatten()).to(self.device)
         start = self.observation_spec.zero().update(self.full_done_spec.zero())
         return start.update({"observation": self.task.observe(state).clone(), "state": state})
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
         task, state, action = self.task, tensordict["state"], tensordict["action"].clamp(-1, 1)
-        next_state = task.transition(state, action)
+        next_state = task.transition(state, action).to(self.device)
         step_count = tensordict["step_count"] + 1
         terminated = task.terminated(next_state).unsqueeze(1)
         out_of_time = step_count >= task.episode_length

@@ -1,5 +1,6 @@
 import gc
 import io
+import os
 import shutil
 import sys
 import tempfile
@@ -14,15 +15,17 @@ import lit_qd
 from lit_qd import machine
 from lit_qd.collection import replay as replay_module
 from lit_qd.collection import storage
+from lit_qd.collection.episode_replay import EpisodeReplay
 from lit_qd.collection.replay import Replay
 from lit_qd.errors import InputError, RunError
 from lit_qd.settings.replay import ReplaySettings
 from tests.helpers import TINY, fit, module_for, train
 from tests.toy_tasks import Corridor, random_episodes
+from tests.training.support import differences, start_ranks, statuses
 
 CPU = torch.device("cpu")
 DISK = ReplaySettings(storage="disk")
-linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits and /proc")
+linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits, /proc or loopback")
 
 
 def saved(state):
@@ -124,3 +127,25 @@ def test_a_temporary_folder_in_memory_is_passed_over_or_pointed_out(tmp_path, mo
     assert storage.disk_folder(None) != tmp_path
     with pytest.warns(UserWarning, match="kept in memory"):
         assert storage.disk_folder(str(tmp_path)) == tmp_path
+
+
+def _collect(settings):
+    rank = int(os.environ["LOCAL_RANK"])
+    os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+    torch.distributed.init_process_group("gloo", rank=rank, world_size=3)
+    replay_module.BLOCK_FLOATS = 30
+    replays = [EpisodeReplay(Corridor(9, [9]), 20, 1, settings) for _ in range(3)]
+    for replay, lengths in zip(replays, ([3], [], [9, 8, 7]), strict=True):
+        for length in lengths:
+            torch.manual_seed(length)
+            replay.add(random_episodes(Corridor(9, [length]), 1))
+    expected = [] if rank else [replay.state_dict() for replay in replays]
+    assert not differences(replays[rank].collect_states(CPU), expected)
+    torch.distributed.destroy_process_group()
+
+
+@linux
+@pytest.mark.parametrize("settings", [None, DISK])
+def test_the_first_rank_collects_buffers_of_unequal_sizes(settings, tmp_path):
+    ranks = start_ranks(_collect, settings, log=tmp_path / "log", ranks=3)
+    assert statuses(*ranks) == [0, 0, 0], (tmp_path / "log").read_text()
