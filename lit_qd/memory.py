@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -37,6 +37,7 @@ class Part:
     written: int  # those that the run will touch: only they take up the machine's memory
     brief: bool = False  # freed before the next brief part is made
     mapped: bool = False  # kept in a file
+    elsewhere: str = ""  # a further remedy, which moves it but frees no address space
 
 
 class Account:
@@ -76,7 +77,7 @@ class Account:
         else:
             _require(_at_once([(each.written, each) for each in unmapped]), memory, self.resident, self.local_ranks)
         if addresses := machine.address_limit():
-            on_host = [each for each in parts if each.mapped or not self.gpu]
+            on_host = [replace(each, elsewhere="") for each in parts if each.mapped or not self.gpu]
             _require(_at_once([(each.reserved, each) for each in on_host]), addresses, self.addressed)
 
 
@@ -131,12 +132,16 @@ def require_replay(rows: int, floats_a_row: int, episode_length: int, folder: Pa
     written = filled * size * (2 * account.local_ranks - 1) // account.local_ranks
     what = f"A replay buffer of {rows:,} rows"
     if folder is None:
-        part = Part(what, "`buffer_size`, or set `replay.storage=disk`", rows * size, written)
+        part = Part(what, "`buffer_size`", rows * size, written, elsewhere=", or set `replay.storage=disk`")
     else:
-        remedy, disk = "`buffer_size`, or set `replay.folder` to a larger disk", shutil.disk_usage(folder)
-        part = Part(what, remedy, rows * size, written, mapped=not machine.is_in_memory(folder))
+        elsewhere, disk = ", or set `replay.folder` to a larger disk", shutil.disk_usage(folder)
+        part = Part(
+            what, "`buffer_size`", rows * size, written, mapped=not machine.is_in_memory(folder), elsewhere=elsewhere
+        )
         _require([(part.reserved, part)], Limit(disk.total, f"the disk of {folder} holds {{}}"))
         _require([(written, part)], Limit(disk.free, f"the disk of {folder} has {{}} free"), ranks=account.local_ranks)
+        second_map = Part("Saving the replay buffer", part.remedy, filled * size, 0, brief=True, mapped=True)
+        account.add(second_map, "saved replay")
     account.add(part, "replay")
 
 
@@ -154,9 +159,11 @@ def _require(sizes: list[tuple[int, Part]], limit: Limit, in_use: int = 0, ranks
         return
     (largest, first), has = sizes[0], described(limit)
     if largest > limit.size:
-        raise InputError(f"{first.what} would need about {gigabytes(largest)}, and {has}. Lower {first.remedy}.")
+        raise InputError(
+            f"{first.what} would need about {gigabytes(largest)}, and {has}. Lower {first.remedy}{first.elsewhere}."
+        )
     named = [(size, part) for size, part in sizes[:NAMED_PARTS] if 20 * size >= largest]
-    lines = [f"  {part.what}: {gigabytes(size)}. Lower {part.remedy}." for size, part in named]
+    lines = [f"  {part.what}: {gigabytes(size)}. Lower {part.remedy}{part.elsewhere}." for size, part in named]
     if in_use:
         lines.append(f"  Python, its libraries and what it already holds: {gigabytes(in_use)}.")
     who, each = "This run", ""

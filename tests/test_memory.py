@@ -127,7 +127,7 @@ def test_the_address_space_must_hold_even_unwritten_pages():
     process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + 10**9, before[1]))
     try:
         assert module_for(*TINY["ddm_td3"], "learner.buffer_size=1e6", "budget.iterations=1").replay.capacity == 10**6
-        with pytest.raises(InputError, match=r"(?s)ulimit -v.*buffer_size"):
+        with pytest.raises(InputError, match=r"(?s)ulimit -v.*Lower `buffer_size`\."):
             module_for(*TINY["ddm_td3"], "learner.buffer_size=5e7", "budget.iterations=1")
     finally:
         process.rlimit(psutil.RLIMIT_AS, before)

@@ -62,7 +62,7 @@ class MappedRows(Rows):
         with self._writing():
             for start, piece in ((first, rows[:before_wrap]), (0, rows[before_wrap:])):
                 self.file.seek(start * self.width * FLOAT_BYTES)
-                unwritten = memoryview(piece.flatten().numpy()).cast("B")
+                unwritten = piece.flatten().numpy().data.cast("B")
                 while unwritten:
                     unwritten = unwritten[self.file.write(unwritten) :]
         self._len = max(self._len, first + before_wrap)
