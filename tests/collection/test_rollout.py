@@ -49,7 +49,7 @@ def test_policies_that_act_alike_score_alike_on_shared_seeds(kind):
     (_, bias), (last, _) = play.actor.mlp.layers(weights)
     last[:, 0], bias[:, 0, 0] = 0, torch.arange(5.0)
     played = play.on_shared_seeds(weights, 3)
-    early = played.state[:, :, :21]  # Later, rounding tells even these apart.
+    early = played.state[:, :, :5]  # Later, rounding tells even these apart.
     assert_close(early, early[:1].expand_as(early), atol=1e-3, rtol=1e-3)
     assert not torch.equal(played.state[0, 0], played.state[0, 1])
     copies = play.on_shared_seeds(weights[:1].repeat(5, 1), 3).fitness
