@@ -30,11 +30,11 @@ def configure(source: str | Path | None = None, *overrides: str, trust: bool = F
     `trust` lets a run's config read the environment.
     """
     pairs, reader = parse_overrides(overrides), ConfigFiles()
-    data: Data = {}
+    data: Data = {"seed": Config.model_fields["seed"].default}  # for `${seed}`
     folder = CONFIGS
     if source is not None:
         path = find(str(source), Path())
-        data = _load(path, reader, trust)
+        data |= _load(path, reader, trust)
         folder = CONFIGS if RunFolder.owning(path) else path.parent
     for name in [value for key, value in pairs if key == "experiment"][-1:]:
         data = _overlay(data, _load(find(f"experiment/{name}", folder), reader, trust))

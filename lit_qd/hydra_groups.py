@@ -12,7 +12,7 @@ from hydra.plugins.config_source import ConfigResult, ConfigSource
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from lit_qd.config_files import ConfigFiles
+from lit_qd.config_files import MOST_READS, ConfigFiles
 from lit_qd.errors import InputError
 from lit_qd.settings.keys import Data
 
@@ -24,7 +24,8 @@ class OwnFolder(ConfigSource):
     """
 
     reader: ClassVar[ConfigFiles]
-    values: ClassVar[list[Any]] = []
+    values: ClassVar[list[Any]]
+    paths: ClassVar[int]
 
     @staticmethod
     def scheme() -> str:
@@ -34,6 +35,10 @@ class OwnFolder(ConfigSource):
         path = self._file(config_path)
         data = self.reader.read(path, config_path.partition("/")[0])
         defaults = data.pop("defaults", None) or []
+        # Hydra reads a file once, but visits it by every path that leads there.
+        OwnFolder.paths *= max(1, sum(entry != "_self_" for entry in defaults)) if isinstance(defaults, list) else 1
+        if OwnFolder.paths > MOST_READS:
+            raise InputError(f"With {path}, the config is over the limit of {MOST_READS} files.")
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             header = self._get_header_dict(file.read(512))
         config = OmegaConf.create({"defaults": defaults} | self._numbered(data))
@@ -66,13 +71,15 @@ Plugins.instance().register(OwnFolder)
 
 def composed(choices: dict[str, str], folder: Path, reader: ConfigFiles) -> Data:
     """From lit_qd's groups, or else those in `folder`."""
-    OwnFolder.reader, OwnFolder.values = reader, []
+    OwnFolder.reader, OwnFolder.values, OwnFolder.paths = reader, [], 1
     defaults = [*({group: name} for group, name in choices.items()), "_self_"]
     search = {"searchpath": [f"{OwnFolder.scheme()}://{folder.resolve()}"]}
     ConfigStore.instance().store("config", {"defaults": defaults, "hydra": search})
     try:
         with initialize_config_module("lit_qd.configs", version_base="1.3"):
             return _with_values(OmegaConf.to_container(compose("config")))
+    except RecursionError:
+        raise InputError(f"A group file in {folder.resolve()} builds on itself.") from None
     except (HydraException, OmegaConfBaseException, ValueError) as error:
         raise InputError(str(error).strip().splitlines()[0]) from None
 

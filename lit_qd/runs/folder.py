@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -86,10 +87,7 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Claims the folder. Claims through one `RunFolder` nest, and they end with the process, however it ends."""
-        wandb = self.path / "wandb"
-        inside = (path for path in wandb.rglob("*") if path.is_dir() and path.name != "latest-run")
-        self.require_inside(self.plots, self.checkpoint_file.parent, self.metrics_file, self.path / ".lock", wandb)
-        self.require_inside(*inside)
+        self._require_safe_to_train()
         with writing(self.path):
             try:
                 self._lock.acquire()
@@ -99,6 +97,20 @@ class RunFolder:
             yield
         finally:
             self._lock.release()
+
+    def _require_safe_to_train(self) -> None:
+        wandb = self.path / "wandb"
+        self.require_inside(self.plots, self.checkpoint_file.parent, self.metrics_file, self.path / ".lock", wandb)
+        self.require_inside(*(path for path in wandb.rglob("*") if path.is_dir() and path.name != "latest-run"))
+        if (settings := wandb / "settings").is_file() and b"base_url" in settings.read_bytes().lower():
+            raise InputError(f"{settings} names a W&B server, which would be sent your key. Remove the file.")
+
+    def discard(self) -> None:
+        """Empties the folder of a new run that was refused before it saved anything, so that it can be tried again."""
+        if not (self.checkpoint_file.exists() or self.policies_file.exists()):
+            shutil.rmtree(self.path / "wandb", ignore_errors=True)
+            self.metrics_file.unlink(missing_ok=True)
+            self.config_file.unlink(missing_ok=True)
 
     def require_inside(self, *paths: Path) -> None:
         """For what is about to be written to. In someone else's folder, a link could lead anywhere."""

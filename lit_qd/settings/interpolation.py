@@ -9,6 +9,7 @@ import re
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 from lit_qd.errors import InputError, keep_secret
@@ -106,6 +107,8 @@ class _Resolver:
         self.characters += len(text)
         if self.characters > MOST_CHARACTERS:
             raise self._error(f"texts with interpolations are over the limit of {MOST_CHARACTERS:,} characters")
+        if max(accumulate((letter in "[{") - (letter in "]}") for letter in text)) > MOST_LEVELS:
+            raise self._error(TOO_DEEP)
         try:
             return GrammarVisitor(lambda key, _: self._selected(key), self._called, None).visit(parse(text, *rule))
         except OmegaConfBaseException as error:

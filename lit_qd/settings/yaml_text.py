@@ -56,6 +56,7 @@ def _represent_list(dumper: _Dumper, items: list[Any] | tuple[Any, ...]) -> yaml
 
 _Dumper.add_representer(list, _represent_list)
 _Dumper.add_representer(tuple, _represent_list)
+_Dumper.add_implicit_resolver(_NULL, re.compile("None$"), ["N"])  # as an override reads it
 _SavedLoader.add_constructor(_INT, _SavedLoader.construct_yaml_int)
 _SavedLoader.add_constructor(_TUPLE, lambda loader, node: tuple(loader.construct_sequence(node, deep=True)))
 for _tag, _pattern, _classes in (

@@ -1,3 +1,5 @@
+import math
+from itertools import permutations
 from pathlib import Path
 
 import pytest
@@ -161,3 +163,107 @@ def test_override_values():
     assert config.budget.model_dump(exclude_none=True) == {"env_steps": 10**6}
     assert (config.archive.shape, config.logger.project, config.trainer.accelerator) == (None, "p", "cpu")
     assert {configure("qd.yaml", f"logger={text}").logger.name for text in ("none", "None", "false")} == {"none"}
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["algorithm.batch_size: 8", "algorithm: {critic: {steps: 3}}", "algorithm.critic.tau: 0.5"],
+        ["algorithm: {critic.steps: 3, critic: {tau: 0.5}}", "algorithm.batch_size: 8"],
+        ["algorithm: gda_qd", "algorithm.critic: {steps: 3, tau: 0.5}", "algorithm.batch_size: 8"],
+    ],
+)
+def test_dotted_keys_in_any_order_and_at_any_depth(lines):
+    wanted = configure("qd.yaml", "algorithm.batch_size=8", "algorithm.critic={steps: 3, tau: 0.5}")
+    for order in permutations(lines):
+        assert configure(write("a.yaml", "\n".join(["defaults: [qd]", *order]))) == wanted
+
+
+def test_overrides_of_a_mapping_and_of_its_keys():
+    for order in permutations(["algorithm.critic.steps=3", "algorithm.critic={tau: 0.5}"]):
+        critic = configure("qd.yaml", *order).algorithm.critic
+        assert (critic.steps, critic.tau) == (3, 0.5)
+    file = write("a.yaml", CLEAN + "task.kwargs: {a.b: 1, bonus: {3: 1}, sizes: [1, 2]}")
+    kwargs = configure(file, "task.kwargs.bonus.3=2", "task.kwargs.sizes.1=5", "task.kwargs.colour=#f00").task.kwargs
+    assert kwargs == {"a.b": 1, "bonus": {3: 2}, "sizes": [1, 5], "colour": "#f00"}
+
+
+def test_a_key_given_twice_is_refused():
+    with pytest.raises(InputError, match=r"budget\.evaluations is given twice"):
+        configure(write("a.yaml", CLEAN + "budget.evaluations: 5"))
+
+
+@pytest.mark.parametrize("text", ["1.10", "010", "no", "12:30", "1e3", "2024-01-31", "1_0"])
+def test_a_name_stays_as_it_was_written(text):
+    by_file = configure(write("a.yaml", f"{CLEAN}logger: {{group: {text}, tags: [{text}]}}"))
+    assert by_file == configure("clean.yaml", f"logger.group={text}", f"logger.tags=[{text}]")
+    assert (by_file.logger.group, by_file.logger.tags) == (text, (text,))
+
+
+def test_a_group_file_is_read_as_any_other():
+    write("task/base.yaml", "defaults: [gymnasium, _self_]\nid: A-v0\nkwargs: {n: 010, at: 12:30, by: {1: .inf, ~: 2}}")
+    write("task/mine.yaml", "# @package _global_\ndefaults: [base@task, _self_]\ntask.kwargs.on_ice: true\nseed: 08")
+    config = configure(write("a.yaml", "algorithm: es\ntask: mine"))
+    assert config.task.kwargs == {"n": 10, "at": "12:30", "by": {1: math.inf, None: 2}, "on_ice": True}
+    assert config.seed == 8
+
+
+@pytest.mark.parametrize("key", ["experiment", "+experiment"])
+def test_a_preset_as_an_override(key):
+    assert configure(None, "seed=3", f"{key}=paper/gda_qd_ant_trap") == configure("paper/gda_qd_ant_trap", "seed=3")
+    with pytest.raises(InputError, match="Did you mean gda_qd_point_maze"):
+        configure(None, f"{key}=gda_qd_pointmaze")
+
+
+def test_a_file_does_not_pass_for_a_preset():
+    write("es_ant_trap.yaml", "defaults: [{experiment: es_ant_trap}]\nseed: 4")
+    assert (configure("es_ant_trap.yaml").seed, configure("experiment/es_ant_trap").seed) == (4, 0)
+    with pytest.raises(InputError, match="both a preset and a file"):
+        configure("es_ant_trap")
+
+
+@pytest.mark.parametrize("neighbour", ["metrics.csv", "summary.json", "checkpoints/last.ckpt"])
+def test_ones_own_config_beside_other_tools_files_is_no_run(neighbour):
+    write(neighbour, "iteration,loss\n")
+    assert configure(write("config.yaml", CLEAN + "seed: ${task.descriptor.observation.1}")).seed == 1
+
+
+def chain(link, length=12):
+    lines = [
+        f"  a{level}: {link.replace('THIS', f'a{level}').replace('LAST', f'a{level - 1}')}"
+        for level in range(1, length)
+    ]
+    return "\n".join([f"{CLEAN}task.kwargs:", "  a0: &a0 {x: y}", *lines])
+
+
+@pytest.mark.parametrize(
+    "text, words",
+    [
+        (chain(f"&THIS [{'*LAST, ' * 10}]"), "limit of 100,000 values"),
+        (chain("&THIS {<<: [*LAST, *LAST]}", 40), "limit of 100,000 values"),
+        (chain(f"'{'${.LAST}' * 10}'"), "limit of 100,000 values"),
+        (chain(str(["${..LAST}"] * 10)), "limit of 100,000 values"),
+        (chain("&THIS [*LAST]", 40), "limit of 32 levels"),
+        (chain("['${..LAST}']", 40), "limit of 32 levels"),
+        (CLEAN + "task.kwargs: &a {x: *a}", "inside itself"),
+        (CLEAN + "task.kwargs.x: ${task}", "refers to itself"),
+        (CLEAN + f"task.kwargs.x: {'[' * 300}{']' * 300}", "limit of 32 levels"),
+        (CLEAN + f"task.kwargs.x: {'${' * 300}x{'}' * 300}", "limit of 32 levels"),
+        (CLEAN + f"task.kwargs{'.x' * 300}: 1", "limit of 32 levels"),
+        (CLEAN + f"task.kwargs.x: {'${seed}' * 3000}", "limit of 20,000 characters"),
+        (CLEAN + "#" * 10**6, "limit of 1,000,000 bytes"),
+    ],
+    ids=range(13),
+)
+def test_a_file_that_would_fill_the_memory_is_refused(text, words):
+    with pytest.raises(InputError, match=words):
+        configure(write("a.yaml", text))
+
+
+@pytest.mark.parametrize("folder, start", [(".", "defaults: [a0]"), ("task", "algorithm: es\ntask: a0")])
+@pytest.mark.parametrize("step, words", [(1, "limit of 64 files"), (0, "builds on itself")])
+def test_files_that_name_each_other_without_end_are_refused(folder, start, step, words):
+    for level in range(41):
+        write(f"{folder}/a{level}.yaml", f"defaults: {[f'a{level + step}'] * 2 * (level < 40)}")
+    with pytest.raises(InputError, match=words):
+        configure(write("a.yaml", start))

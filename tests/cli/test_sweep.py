@@ -1,4 +1,5 @@
 import csv
+import math
 import os
 import signal
 import subprocess
@@ -16,6 +17,7 @@ from wandb.sdk.lib.config_util import save_config_file_from_dict
 import lit_qd
 from lit_qd.cli import jobs, sweep, training_run
 from lit_qd.cli.sweep_file import SweepFile, read_sweep
+from lit_qd.compose import parse_overrides
 from lit_qd.runs.folder import RunFolder
 from tests.helpers import TINY
 from tests.reports.support import cli
@@ -98,12 +100,32 @@ def test_draws_follow_their_distributions():
         "whole": {"min": 1, "max": 3},
         "loaded": {"values": ["a", "b"], "probabilities": [0, 1]},
         "normal": {"distribution": "normal", "mu": 5, "sigma": 0.1},
+        "inverse": {"distribution": "inv_log_uniform", "min": 2, "max": 4},
+        "inverse_values": {"distribution": "inv_log_uniform_values", "min": 0.01, "max": 1},
+        "beta": {"distribution": "q_beta", "a": 30, "b": 70, "q": 0.1},
     }
     points = SweepFile(method="random", parameters=parameters, command=[]).points(set(), 400, seed=0)
     drawn = {key: sorted(point[key] for point in points) for key in parameters}
     assert drawn["log"][0] >= 1e-4 and 0.004 < drawn["log"][200] < 0.025
     assert [set(drawn[key]) for key in ("steps", "whole", "loaded")] == [{10, 20, 30}, {1, 2, 3}, {"b"}]
     assert drawn["normal"][200] == pytest.approx(5, abs=0.03)
+    assert drawn["inverse"][200] == pytest.approx(math.exp(-3), rel=0.2)
+    assert drawn["inverse_values"][200] == pytest.approx(0.1, rel=0.4)
+    assert drawn["beta"][200] == 0.3
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "q", "values"), [(10, 40, 10, [10, 20, 30]), (0.1, 0.35, 0.1, [0.1, 0.2, 0.3])]
+)
+def test_a_grid_steps_through_q_uniform(low, high, q, values):
+    parameters = {"x": {"distribution": "q_uniform", "min": low, "max": high, "q": q}}
+    points = SweepFile(method="grid", parameters=parameters, command=[]).points(set(), None, seed=0)
+    assert repr([point["x"] for point in points]) == repr(values)
+
+
+@pytest.mark.parametrize("value", ["1e3", "010", "no", "None", "a: b", "", math.inf, [None, "x"], {1: True}, 1e-5])
+def test_a_swept_value_reaches_its_run_unchanged(value):
+    assert repr(parse_overrides([sweep._override("task.kwargs.x", value)])) == repr([("task.kwargs.x", value)])
 
 
 @pytest.mark.parametrize(
@@ -113,6 +135,13 @@ def test_draws_follow_their_distributions():
         ({"seed": {"values": []}}, {}, "parameters.seed.values"),
         ({"seed": {"min": 0.0, "max": 1.0}}, {}, "a grid needs `values`"),
         ({"seed": {"min": 0, "max": 10**9}}, {}, "the limit is"),
+        ({"seed": {"min": 0, "max": 10**30}}, {}, "the limit is"),
+        ({"seed": {"distribution": "q_uniform", "min": 0, "max": 1e300, "q": 1e-300}}, {}, "the limit is"),
+        ({"seed": {"distribution": "log_uniform", "min": 64, "max": 1024}}, {}, "use log_uniform_values"),
+        ({"seed": {"distribution": "q_log_normal", "mu": 1000}}, {}, "exponents of e"),
+        ({"seed": {"distribution": "q_int_uniform", "min": 0, "max": 9}}, {}, "no distribution q_int_uniform"),
+        ({"seed": {"distribution": "categorical"}}, {}, "needs `value` or `values`"),
+        ({"seed": {"values": [0, 1], "probabilities": [0.5, 0.5]}}, {}, "a grid takes no `probabilities`"),
         ({"seed": {"distribution": "unifrom"}}, {}, "Did you mean uniform?"),
         ({"algorithm": {"parameters": {}}}, {}, "dotted keys"),
         ({"seed": {"value": 1}}, {"method": "bayes"}, "W&B's server"),

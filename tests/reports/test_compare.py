@@ -142,3 +142,32 @@ assert main(["compare", "runs", "--out", "out"]) == 0
 assert "torch" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+USERS = ("task=gymnasium", "task.id=Mine-v0")
+
+
+def test_seeds_of_one_config_are_one_group(made):
+    kwargs = "task.kwargs={limit: .nan, table: {1: a, null: b}, layout: '${seed}'}"
+    runs = [made("a", 1, *USERS, kwargs), made("b", 1, *USERS, kwargs, "seed=1", "replay.storage=disk")]
+    assert [len(group.runs) for group in group_runs(runs)] == [2]
+
+
+@pytest.mark.parametrize("pair", [("{x: .inf}", "{x: null}"), ("{x: null}", "{}"), ("{x: {1: a}}", "{x: {'1': a}}")])
+def test_any_other_argument_makes_another_task(made, pair):
+    runs = [made(name, 1, *USERS, f"task.kwargs={kwargs}") for name, kwargs in zip("ab", pair, strict=True)]
+    with pytest.raises(lit_qd.InputError, match="different tasks"):
+        group_runs(runs)
+
+
+def test_another_horizon_makes_another_group(made):
+    runs = [made("a", 1), made("b", 1, "horizon.iterations=200"), made("c", 1, "horizon.iterations=50")]
+    assert sorted(len(group.runs) for group in group_runs(runs)) == [1, 2]
+
+
+def test_a_run_that_was_ended_early_is_left_out(made):
+    made("a", 1)
+    made("b", 9, "seed=1").write_summary({"qd_score": 9, "budget_used": 0.5})
+    with pytest.warns(UserWarning, match="not finished.*b"):
+        assert cli("compare", "runs", "--out", "out") == 0
+    assert [row["runs"] for row in table()] == ["1"]
