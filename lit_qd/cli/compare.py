@@ -8,7 +8,7 @@ from pathlib import Path
 from lit_qd.cli.arguments import output_folder
 from lit_qd.cli.imports import heavy_imports
 from lit_qd.errors import InputError
-from lit_qd.reports.groups import Group, group_runs
+from lit_qd.reports.groups import Group, comparable_metrics, group_runs
 from lit_qd.reports.tables import SCORES
 from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.checking import nearest
@@ -29,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     out = output_folder(arguments.out)
     groups = group_runs(finished_runs(arguments.folders))
-    metrics = chosen_metrics(groups, arguments.metrics)
+    metrics = comparable_metrics(groups, chosen_metrics(groups, arguments.metrics))
 
     with heavy_imports():
         from lit_qd.reports.comparison import draw_curves, write_tables

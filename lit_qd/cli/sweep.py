@@ -16,7 +16,7 @@ from lit_qd.cli.jobs import Job, run_jobs, usable_cores
 from lit_qd.cli.sweep_file import ARGUMENTS, Point, SweepFile, read_sweep
 from lit_qd.compose import configure, parse_overrides
 from lit_qd.errors import InputError
-from lit_qd.reports.groups import Group, experiment_keys, same, shown
+from lit_qd.reports.groups import Group, comparable_metrics, experiment_keys, same, shown
 from lit_qd.reports.tables import SCORES
 from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.config import Config
@@ -147,12 +147,12 @@ def _summarise(sweep: SweepFile, trials: list[Trial], out: Path) -> None:
     if sweep.metric and sweep.metric.name not in logged:
         warnings.warn(f"No run logged the sweep's metric, {sweep.metric.name}.", stacklevel=1)
     wanted = dict.fromkeys([sweep.metric.name, *SCORES] if sweep.metric else SCORES)
-    metrics = [name for name in wanted if name in logged][:3]
+    metrics = comparable_metrics(groups, [name for name in wanted if name in logged])[:3]
 
     if len(varied) == 2:
         with picture(out / "heat_map.png") as figure:
             draw_heat_map(figure, groups, metrics[0])
-    sign = 1 if sweep.metric and sweep.metric.name in logged and sweep.metric.goal == "minimize" else -1
+    sign = 1 if sweep.metric and sweep.metric.name in metrics and sweep.metric.goal == "minimize" else -1
 
     def rank(group: Group) -> list[tuple[bool, float]]:
         return [(score.median is None, sign * (score.median or 0)) for score in final_scores(group, metrics[:1])]

@@ -8,6 +8,7 @@ from lit_qd.errors import InputError
 from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.config import Config
 from lit_qd.settings.qd import GRID_SIDE
+from lit_qd.settings.tasks import UserTaskSettings
 from lit_qd.settings.yaml_text import dump_yaml
 
 INCIDENTAL = (
@@ -72,6 +73,9 @@ def group_runs(runs: list[RunFolder]) -> list[Group]:
     if len(runs) > 1 and (unseen := dict.fromkeys(text for config in whole for text in config.references)):
         warnings.warn(f"No run records {', '.join(unseen)}, so all are taken to have had one value.", stacklevel=1)
     configs = _without_seeds([experiment_keys(config) for config in whole])
+    if len({config.seed for config in whole}) > 1 and isinstance(whole[0].task, UserTaskSettings):
+        # An environment that does not repeat itself measures another offset each time. See `comparable_metrics`.
+        configs = [config | {"task.offset": None} for config in configs]
     _require_comparable(runs, configs)
     # A key that only one of the algorithms has is no news beside the algorithm's name.
     keys = dict.fromkeys([*NAMES_FIRST, *(key for config in configs for key in config)])
@@ -89,6 +93,20 @@ def group_runs(runs: list[RunFolder]) -> list[Group]:
         values = {key: config[key] for key in differing or NAMES_FIRST[:1] if key in config}
         groups.setdefault(repr(values), Group(values, [])).runs.append(run)
     return sorted(groups.values(), key=lambda group: [sort_key(value) for value in group.values.values()])
+
+
+def comparable_metrics(groups: list[Group], metrics: list[str]) -> list[str]:
+    """Without those that depend on the offset, if the runs have different ones."""
+    offsets = {run.config().task.offset for group in groups for run in group.runs}
+    unlike = [name for name in metrics if len(offsets) > 1 and name.endswith(("qd_score", "share_at_zero"))]
+    cause = (
+        f"{', '.join(unlike)} cannot be compared, as the runs have different offsets. Give all runs one task.offset."
+    )
+    if unlike and unlike == metrics:
+        raise InputError(cause)
+    if unlike:
+        warnings.warn(cause, stacklevel=1)
+    return [name for name in metrics if name not in unlike]
 
 
 def _without_seeds(configs: list[dict[str, Any]]) -> list[dict[str, Any]]:

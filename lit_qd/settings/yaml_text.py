@@ -78,18 +78,16 @@ def parse_yaml(text: bytes, source: str, text_keys: Collection[str] = (), place:
     """Values of the dotted `text_keys` stay as they are written. The document is the value of the key `place`."""
     if len(text) > MOST_BYTES:
         raise InputError(f"{source} is over the limit of {MOST_BYTES:,} bytes of YAML.")
+    if not saved and (space := re.search(rb"(?m)^[ -]*([\w.]+:)?\xc2\xa0", text)):  # pasted from a web page
+        line = len(text[: space.end()].splitlines())
+        raise InputError(f"{source}, line {line}: a non-breaking space, where YAML only takes plain ones.")
     loader = (_SavedLoader if saved else _Loader)(text)
     try:
         _require_small(text)
         node = loader.get_single_node()
         return node and loader.construct_document(_checked(node, place, text_keys, loader))
     except yaml.MarkedYAMLError as error:
-        line = min(error.problem_mark.line if error.problem_mark else 0, text.count(b"\n") + text.count(b"\r"))
-        tab = re.match(rb" *\t", b"".join(text.splitlines()[line : line + 1]))
-        problem = (
-            "a tab, where YAML only takes spaces" if tab else ", ".join(filter(None, (error.context, error.problem)))
-        )
-        raise InputError(f"{source}, line {line + 1}: {problem}.") from None
+        raise InputError(f"{source}, {_described(error, text.splitlines())}.") from None
     except yaml.YAMLError:
         raise InputError(f"{source} is not UTF-8 text, or holds a control character.") from None
     except (ValueError, LookupError, AttributeError) as error:  # from a date such as 2020-13-45, or a wrong !!tag
@@ -105,6 +103,16 @@ def read_yaml(path: Path, text_keys: Collection[str] = (), place: str = "", save
     if not isinstance(data, dict):
         raise InputError(f"{path} should hold keys with values, such as `seed: 1`.")
     return data
+
+
+def _described(error: yaml.MarkedYAMLError, lines: list[bytes]) -> str:
+    number = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
+    line = lines[number - 1].decode(errors="replace")
+    if re.match(r" *\t", line):
+        return f"line {number}: a tab, where YAML only takes spaces"
+    if "cannot start any token" in str(error.problem) and error.problem_mark:
+        return f"line {number}: {line[error.problem_mark.column :][:1]!r} cannot start a value; remove it or add quotes"
+    return f"line {number}: {', '.join(filter(None, (error.context, error.problem)))}"
 
 
 def _problem(words: str, where: Any) -> yaml.MarkedYAMLError:

@@ -70,6 +70,8 @@ def test_yaml_as_people_save_it(name, text):
         (CLEAN.replace("  id:", "\tid:"), "a.yaml, line 6: a tab"),
         (CLEAN + "task: {}", "a.yaml, line 12: duplicate key task"),
         (CLEAN.encode("cp1252"), "not UTF-8"),
+        (CLEAN.replace("id: ", "id:\xa0"), "line 6: a non-breaking space"),
+        (f"```yaml\n{CLEAN}```", "line 1: '`' cannot start a value"),
         ("", "should hold keys with values"),
         ("seed: !!python/object/apply:os.getpid []", "line 1"),
         ("defaults: gda_qd", "defaults should be a list"),

@@ -171,3 +171,13 @@ def test_a_run_that_was_ended_early_is_left_out(made):
     with pytest.warns(UserWarning, match="not finished.*b"):
         assert cli("compare", "runs", "--out", "out") == 0
     assert [row["runs"] for row in table()] == ["1"]
+
+
+def test_seeds_that_measured_other_offsets_are_compared_on_the_other_scores(made):
+    for seed in (0, 1):
+        run = made(str(seed), 1, *USERS, f"seed={seed}", f"task.offset={seed + 2}")
+        run.write_summary({"qd_score": 1, "coverage": seed})
+    with pytest.warns(UserWarning, match="qd_score cannot be compared"):
+        assert cli("compare", "runs", "--out", "out") == 0
+    assert [(row["runs"], row["coverage"], "qd_score" in row) for row in table()] == [("2", "0.5", False)]
+    assert cli("compare", "runs", "--out", "out", "--metrics", "qd_score") == 2
