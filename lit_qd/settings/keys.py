@@ -74,7 +74,8 @@ def _joined(first: Any, second: Any, source: str, place: str) -> Any:
     if place in SECTIONS and None in (first, second):  # a heading with nothing under it
         return second if first is None else first
     if place in HYDRA_GROUPS and {type(first), type(second)} == {str, dict}:
-        return _joined(*({"name": part} if isinstance(part, str) else part for part in (first, second)), source, place)
+        first, second = ({"name": part} if isinstance(part, str) else part for part in (first, second))
+        return _joined(first, second, source, place)
     raise InputError(f"{source}: {place} is given twice.")
 
 

@@ -34,6 +34,9 @@ class _SavedLoader(yaml.CSafeLoader):
             raise _problem("a whole number has at most 100 digits; quote it to make it text", node)
         return int(digits, 10 if digits.lstrip("+-").isdecimal() else 0)
 
+    def construct_tuple(self, node: yaml.SequenceNode) -> tuple[Any, ...]:
+        return tuple(self.construct_sequence(node, deep=True))
+
 
 class _Loader(_SavedLoader):
     """For what people write, with YAML 1.2's numbers: 010 is ten, and 12:30 is text."""
@@ -58,7 +61,7 @@ _Dumper.add_representer(list, _represent_list)
 _Dumper.add_representer(tuple, _represent_list)
 _Dumper.add_implicit_resolver(_NULL, re.compile("None$"), ["N"])  # as an override reads it
 _SavedLoader.add_constructor(_INT, _SavedLoader.construct_yaml_int)
-_SavedLoader.add_constructor(_TUPLE, lambda loader, node: tuple(loader.construct_sequence(node, deep=True)))
+_SavedLoader.add_constructor(_TUPLE, _SavedLoader.construct_tuple)
 for _tag, _pattern, _classes in (
     (_INT, r"\d[\d_]*|0x[\da-fA-F_]+|0o[0-7_]+|0b[01_]+", (_Loader, _Dumper)),
     (_FLOAT, r"\d[\d_]*\.[\d_]*|\.\d[\d_]*|\.(inf|Inf|INF|nan|NaN|NAN)", (_Loader, _Dumper)),

@@ -179,5 +179,5 @@ def test_seeds_that_measured_other_offsets_are_compared_on_the_other_scores(made
         run.write_summary({"qd_score": 1, "coverage": seed})
     with pytest.warns(UserWarning, match="qd_score cannot be compared"):
         assert cli("compare", "runs", "--out", "out") == 0
-    assert [(row["runs"], row["coverage"], "qd_score" in row) for row in table()] == [("2", "0.5", False)]
+    assert [list(row.values()) for row in table()] == [["map_elites", "2", "0.5", "0.0", "1.0"]]
     assert cli("compare", "runs", "--out", "out", "--metrics", "qd_score") == 2
