@@ -18,6 +18,8 @@ TOO_DEEP = f"nested deeper than the limit of {MOST_LEVELS} levels"
 _INT, _FLOAT, _TEXT, _NULL, _TUPLE = (
     f"tag:yaml.org,2002:{name}" for name in ("int", "float", "str", "null", "python/tuple")
 )
+_PASTED_SPACE = re.compile(rb"(?m)^[ -]*(\xc2\xa0[\xc2\xa0 -]*[\w.]+:|[\w.]+:\xc2\xa0)")
+"""A non-breaking space before or after a key, as in text from a web page."""
 
 
 def text_size(text: str) -> int:
@@ -81,7 +83,7 @@ def parse_yaml(text: bytes, source: str, text_keys: Collection[str] = (), place:
     """Values of the dotted `text_keys` stay as they are written. The document is the value of the key `place`."""
     if len(text) > MOST_BYTES:
         raise InputError(f"{source} is over the limit of {MOST_BYTES:,} bytes of YAML.")
-    if not saved and (space := re.search(rb"(?m)^[ -]*([\w.]+:)?\xc2\xa0", text)):  # pasted from a web page
+    if not saved and (space := _PASTED_SPACE.search(text)):
         line = len(text[: space.end()].splitlines())
         raise InputError(f"{source}, line {line}: a non-breaking space, where YAML only takes plain ones.")
     loader = (_SavedLoader if saved else _Loader)(text)
