@@ -4,7 +4,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
+from weakref import WeakSet
 
 import torch
 from torch import Tensor
@@ -37,13 +38,17 @@ def fused(function: Callable[..., Result]) -> Callable[..., Result]:
 @contextmanager
 def tensor_cores(device: torch.device) -> Iterator[None]:
     """Lets a GPU's matrix products round to TF32, for work whose own error is far larger."""
-    before = torch.get_float32_matmul_precision()
-    if device.type == "cuda":
-        torch.set_float32_matmul_precision("high")
+    # This reads what either of torch's two interfaces has set. The older one raises once the newer has been used.
+    matmul = torch.backends.cuda.matmul
+    before = matmul.fp32_precision
+    if device.type != "cuda" or before == "tf32":
+        yield
+        return
+    matmul.fp32_precision = "tf32"
     try:
         yield
     finally:
-        torch.set_float32_matmul_precision(before)
+        matmul.fp32_precision = before
 
 
 @contextmanager
@@ -81,11 +86,21 @@ class Graphed(Generic[Result]):
     the host, and any other tensor that it reads must only ever change in place.
     """
 
+    _all: ClassVar["WeakSet[Graphed[Any]]"] = WeakSet()
+
     def __init__(self, function: Callable[..., Result], collective: bool = False) -> None:
         self.function = function
         self.collective = collective
         self._calls: dict[tuple[Any, ...], int] = {}
         self._graphs: dict[tuple[Any, ...], tuple[torch.cuda.CUDAGraph, list[Tensor], Result]] = {}
+
+    @classmethod
+    def forget_all(cls) -> None:
+        """A graph holds addresses, and a module that moves between devices, as around each fit, gets new ones."""
+        for graphed in cls._all:
+            graphed._calls.clear()
+            graphed._graphs.clear()
+        cls._all.clear()
 
     def __call__(self, *arguments: Any) -> Result:
         first = arguments[0][0] if isinstance(arguments[0], tuple) else arguments[0]
@@ -94,6 +109,7 @@ class Graphed(Generic[Result]):
         leaves = tree_flatten(arguments)[0]
         key = tuple(leaf.shape if isinstance(leaf, Tensor) else leaf for leaf in leaves)
         if key not in self._graphs:
+            self._all.add(self)
             # The first calls do real work while they warm up libraries, so no update is ever applied twice.
             self._calls[key] = self._calls.get(key, 0) + 1
             if self._calls[key] <= EAGER_CALLS:

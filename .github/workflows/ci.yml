@@ -36,3 +36,21 @@ jobs:
           python-version: "3.13"
       - run: python -m pip install --upgrade --editable . pytest hypothesis
       - run: python -m pytest tests/cli/test_presets.py
+
+  elsewhere:
+    name: Presets, resuming and workers, on ${{ matrix.os }}
+    runs-on: ${{ matrix.os }}
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: python -m pip install --editable . pytest hypothesis onnxruntime
+      - run: >-
+          python -m pytest tests/cli/test_presets.py tests/test_tutorials.py tests/runs/test_released_formats.py
+          tests/tasks/test_gym_workers.py tests/training/test_lightning.py tests/training/test_changes.py

@@ -13,7 +13,7 @@ from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.config import Config, WandbSettings
 from lit_qd.training.module import Algorithm
 from lit_qd.training.progress import SCORES, ProgressBar, scores_text
-from lit_qd.training.recorder import Recorder
+from lit_qd.training.recorder import Recorder, clear_false_start
 from lit_qd.training.signals import Stopped
 from lit_qd.training.tracking import WandbTracker
 from lit_qd.training.trainer import make_trainer
@@ -37,7 +37,12 @@ def train(config: Config, name: str, path: str | None, resume: bool) -> int:
         if not resume:
             folder = RunFolder.create(path or RunFolder.fresh_path(name, config.seed), module.config)
             held.enter_context(folder.locked())
-        return _lead(trainer, module, folder, resume)
+        try:
+            return _lead(trainer, module, folder, resume)
+        except Exception as error:
+            if not resume:
+                clear_false_start(folder, module, error)
+            raise
 
 
 def _fit(trainer: Trainer, module: Algorithm, folder: RunFolder) -> int:

@@ -1,5 +1,6 @@
 """One policy as a file that runs without lit_qd."""
 
+import io
 import json
 import logging
 import warnings
@@ -27,11 +28,22 @@ def export(policy: Policy, path: Path) -> None:
     example, batch = _example(policy.observations), torch.export.Dim("batch")
     shapes = (tree_map(lambda _: {0: batch}, example),)
     program = torch.export.export(policy, (example,), dynamic_shapes=shapes)
+    # Made in memory, because torch aborts the process when its own writer meets a full disk.
+    content = _pt2(program, policy) if path.suffix.lower() == ".pt2" else _onnx(program, policy)
     with replacing(path) as file:
-        if path.suffix.lower() == ".pt2":
-            torch.export.save(program, file)
-        else:
-            file.write(_onnx(program, policy))
+        file.write(content)
+
+
+def _label(policy: Policy) -> dict[str, Any]:
+    """With None for NaN and infinity, which JSON lacks."""
+    label: dict[str, Any] = json.loads(json.dumps(policy.label._asdict()), parse_constant=lambda _: None)
+    return label
+
+
+def _pt2(program: torch.export.ExportedProgram, policy: Policy) -> bytes:
+    buffer = io.BytesIO()
+    torch.export.save(program, buffer, extra_files={"label.json": json.dumps(_label(policy))})
+    return buffer.getvalue()
 
 
 def _example(parts: tuple[ObservationPart, ...], depth: int = 0) -> Any:
@@ -53,6 +65,6 @@ def _onnx(program: torch.export.ExportedProgram, policy: Policy) -> bytes:
     model = converted.model_proto
     for node in model.graph.node:
         del node.metadata_props[:]  # stack traces, with this machine's paths
-    for name, value in policy.label._asdict().items():
+    for name, value in _label(policy).items():
         model.metadata_props.add(key=name, value=json.dumps(value))
     return bytes(model.SerializeToString())

@@ -1,18 +1,24 @@
 """Reading and writing checkpoints: atomic, and never through unrestricted pickle."""
 
+import mmap
 import pickle
+import sys
 import zipfile
 import zlib
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
 from lightning.pytorch.plugins import TorchCheckpointIO
+from torch.utils._pytree import MappingKey, tree_map_with_path
 
 from lit_qd.errors import InputError
+from lit_qd.machine import installed_memory
 from lit_qd.migrations import FORMAT_VERSION, upgraded_checkpoint
 from lit_qd.runs.files import replacing
 from lit_qd.runs.policies import require_version
+from lit_qd.settings.yaml_text import parse_yaml
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
@@ -21,28 +27,40 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         with zipfile.ZipFile(path) as archive:
             if archive.testzip():
                 raise zipfile.BadZipFile
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+        checkpoint = _load(path)
     except pickle.UnpicklingError:
         raise InputError(f"{path} holds objects other than tensors and plain data, so it was not loaded.") from None
     except (FileNotFoundError, PermissionError) as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError):
         raise InputError(f"{path} is truncated, damaged or not a checkpoint.") from None
+    return upgraded(checkpoint, path)
+
+
+def upgraded(checkpoint: Any, path: Path) -> dict[str, Any]:
     own = checkpoint.get("lit_qd") if isinstance(checkpoint, dict) else None
     require_version(own.get("format_version") if isinstance(own, dict) else None, FORMAT_VERSION, path)
     try:
-        return upgraded_checkpoint(checkpoint)
+        if isinstance(text := checkpoint["lit_qd"]["config"], str):
+            checkpoint["lit_qd"]["config"] = parse_yaml(text.encode(), str(path), saved=True)
+        checkpoint = upgraded_checkpoint(checkpoint)
     except (KeyError, IndexError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is damaged: {type(error).__name__}: {error}.") from None
+    return checkpoint | {"lit_qd": checkpoint["lit_qd"] | {"format_version": FORMAT_VERSION}}
 
 
-def first_difference(saved: Any, current: Any, key: str = "") -> str | None:
-    """Where two configs differ. A key that only one has belongs to another release, and is no difference."""
-    if not (isinstance(saved, dict) and isinstance(current, dict)):
-        return None if saved == current else f"{key} was {saved!r:.80} and is now {current!r:.80}"
-    shared = sorted((name for name in saved if name in current), key=lambda name: name != "name")
-    differences = (first_difference(saved[name], current[name], f"{key}.{name}".lstrip(".")) for name in shared)
-    return next(filter(None, differences), None)
+def _load(path: Path) -> Any:
+    """Replay rows stay mapped from the file, since they may be larger than memory. All else is copied."""
+    # Linux refuses a private map that memory could not hold, and a shared one needs write permission.
+    large = sys.platform != "win32" and path.stat().st_size > installed_memory().size // 2
+    with torch.serialization.set_default_mmap_options(mmap.MAP_SHARED) if large else nullcontext():
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+
+    def copied(keys: tuple[Any, ...], leaf: Any) -> Any:
+        stays = keys[:2] == (MappingKey("lit_qd"), MappingKey("replays")) and keys[-1] == MappingKey("rows")
+        return leaf.clone() if isinstance(leaf, torch.Tensor) and not stays else leaf
+
+    return tree_map_with_path(copied, checkpoint)
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):

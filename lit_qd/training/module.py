@@ -1,14 +1,13 @@
 """The thin base of every algorithm: one iteration is `propose`, play, `learn`."""
 
-import random
-import signal
 import time
 import warnings
+from abc import ABCMeta
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -16,24 +15,27 @@ from lightning import Callback, LightningModule
 from torch import Tensor
 
 from lit_qd import distributed
-from lit_qd.collection.collector import EpisodeCollector, Plan
+from lit_qd.accelerate import Graphed
+from lit_qd.collection.collector import Plan
 from lit_qd.collection.episodes import Episodes
 from lit_qd.collection.replay import Replay
 from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError, RunError
-from lit_qd.migrations import FORMAT_VERSION
+from lit_qd.memory import allocating
 from lit_qd.networks.state import Stateful
 from lit_qd.qd.scoring import Survey
 from lit_qd.runs.policies import Policies
-from lit_qd.settings.config import RESUMABLE_KEYS, Budget, Config
+from lit_qd.seeding import bookmark, seed_all, seeded
+from lit_qd.settings.config import Config
 from lit_qd.settings.custom import own_settings
 from lit_qd.tasks import open_task
 from lit_qd.tasks.base import Task
-from lit_qd.training.checkpoints import first_difference, read_checkpoint
-from lit_qd.training.labelling import LabellingCallback
-from lit_qd.training.progress import labelling_bar
-from lit_qd.training.signals import Stopped
-from lit_qd.training.strategy import PopulationDDP
+from lit_qd.training import saving, stock_trainer
+from lit_qd.training.checkpoints import read_checkpoint
+from lit_qd.training.feed import Feed
+from lit_qd.training.labelling import label
+from lit_qd.training.resuming import schedule_length
+from lit_qd.training.signals import quitting
 
 Metrics = dict[str, float]
 
@@ -52,11 +54,20 @@ class Counters:
     seconds: float = 0.0
 
 
-class Algorithm(Stateful, LightningModule):
+class KeepsCallersStreams(ABCMeta):
+    """Building seeds the global random streams, and goes on in subclasses after the base's `__init__` returns."""
+
+    def __call__(cls, *arguments: Any, **options: Any) -> Any:
+        with seeded():
+            return super().__call__(*arguments, **options)
+
+
+class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
     """Subclasses set `play`, and `replay` if they keep one.
 
     All state but the replay buffer is the same on every rank. Random streams are seeded afresh from
     (seed, iteration, rank) each iteration, so a checkpoint needs no generator state and resumes on any device.
+    Between iterations, and in callbacks, the global streams are the caller's.
     """
 
     saved: ClassVar = ["metrics", "failed_episodes"]
@@ -87,9 +98,12 @@ class Algorithm(Stateful, LightningModule):
         self.failed_episodes = 0
         self.replay: Replay | None = None
         self.callbacks: list[Callback] = []
-        self._saved_replays: list[dict[str, Any]] = []
-        self._timings: Metrics = {}
+        self.saved_replays: list[dict[str, Any]] = []
+        """A checkpoint's, one for each rank, until a fit gives them a rank and a device."""
+        self._noted: Metrics = {}
+        self._iterating = False
         self._began = 0.0
+        self._continue_streams: Callable[[], None] = lambda: None
         self.seed_streams(-1)
 
     # What an algorithm defines.
@@ -118,25 +132,24 @@ class Algorithm(Stateful, LightningModule):
 
     @property
     def progress(self) -> float:
-        """The share of the horizon used, up to 1."""
-        return min(1.0, (self.config.horizon or self.config.budget).used(**asdict(self.counters)))
+        """How far schedules have run, from 0 to 1."""
+        return min(1.0, schedule_length(self.config, self.counters.iteration).used(**vars(self.counters)))
 
     @property
     def budget_used(self) -> float:
-        return self.config.budget.used(**asdict(self.counters))
+        return self.config.budget.used(**vars(self.counters))
 
     @property
     def qd_offset(self) -> float:
         return (self.config.task.offset or 0.0) * self.task.episode_length
 
     def repays_compiling(self, episodes: int) -> bool:
-        """At so many episodes an iteration. It is decided by the horizon, so a resumed run uses the same kernels."""
+        """At so many episodes an iteration. The run's first length decides, so a resumed one uses the same kernels."""
         if self.config.compile != "auto":
             return self.config.compile
         steps = min(MANY_STEPS, MANY_STEPS_IN_TURN * episodes)
         evaluations = steps // self.task.episode_length
-        horizon = self.config.horizon or self.config.budget
-        return horizon.used(evaluations, steps, evaluations // episodes, seconds=30) <= 1
+        return schedule_length(self.config, 0).used(evaluations, steps, evaluations // episodes, seconds=30) <= 1
 
     @contextmanager
     def timed(self, part: str) -> Iterator[None]:
@@ -145,7 +158,16 @@ class Algorithm(Stateful, LightningModule):
         yield
         if self.device.type == "cuda":
             torch.cuda.synchronize()
-        self._timings[f"seconds_{part}"] = self._timings.get(f"seconds_{part}", 0) + time.perf_counter() - began
+        self._noted[f"seconds_{part}"] = self._noted.get(f"seconds_{part}", 0) + time.perf_counter() - began
+
+    def log(self, name: str, value: Any, *arguments: Any, **options: Any) -> None:  # type: ignore[override]
+        """In `propose` or `learn`, the value joins the iteration's row. Elsewhere this is Lightning's own."""
+        if self._iterating and isinstance(value, Tensor | int | float | np.number):
+            value = value.item() if isinstance(value, Tensor | np.number) else value
+            self._noted[name] = value + 0  # a bool becomes a number
+            if self._current_fx_name is None or not (arguments or options.get("on_epoch") or options.get("prog_bar")):
+                return
+        super().log(name, value, *arguments, **options | {"batch_size": options.get("batch_size") or 1})
 
     def seed_streams(self, iteration: int) -> None:
         """Iteration -1 makes the initial weights, which all ranks share."""
@@ -154,23 +176,28 @@ class Algorithm(Stateful, LightningModule):
             int(np.random.SeedSequence([self.config.seed, iteration + 1, stream]).generate_state(1)[0])
             for stream in (rank + 1, 0)
         )
-        torch.default_generator.manual_seed(own)
+        seed_all(own)
         self.shared_random.manual_seed(shared)
-        # A user's own code may draw from these.
-        np.random.seed(own)
-        random.seed(own)
-        if self.device.type == "cuda":
-            torch.cuda.manual_seed(own)
 
-    # Lightning's side.
+    # One iteration.
 
-    def train_dataloader(self) -> "Feed":
-        return Feed(self)
+    @contextmanager
+    def beginning_iteration(self) -> Iterator[None]:
+        """Goes round proposing and playing. Callbacks run between this and `training_step`."""
+        self._began, self._noted = time.perf_counter(), {}
+        with self._own_turn():
+            self.seed_streams(self.counters.iteration)
+            yield
+            self._continue_streams = bookmark()
 
-    def begin_iteration(self) -> Plan:
-        self._began, self._timings = time.perf_counter(), {}
-        self.seed_streams(self.counters.iteration)
-        return self.propose()
+    @contextmanager
+    def _own_turn(self) -> Iterator[None]:
+        self._iterating = True
+        try:
+            with seeded(), allocating(), quitting():
+                yield
+        finally:
+            self._iterating = False
 
     def training_step(self, episodes: Episodes, index: int) -> None:
         counts = [
@@ -179,8 +206,9 @@ class Algorithm(Stateful, LightningModule):
             episodes.fitness.isnan().sum(),
         ]
         evaluations, steps, failed = distributed.total(torch.stack(counts)).tolist()
-        self._note_failures(episodes, failed)
-        with self.timed("learning"):
+        self._note_failures(failed, evaluations)
+        with self._own_turn(), self.timed("learning"):
+            self._continue_streams()
             learned = self.learn(episodes, steps)
 
         counters = self.counters
@@ -188,21 +216,26 @@ class Algorithm(Stateful, LightningModule):
         counters.evaluations += evaluations
         counters.env_steps += steps
         counters.seconds += self._agreed(time.perf_counter() - self._began)
-        self.metrics = asdict(counters) | learned | {"failed_episodes": self.failed_episodes} | self._timings
-        # `self.log_dict` costs milliseconds, and rounds large counts.
+        self.metrics = asdict(counters) | learned | {"failed_episodes": self.failed_episodes} | self._noted
+        # Lightning's `log_dict` costs milliseconds, and rounds large counts.
+        self._show_to_callbacks(self.metrics)
         for logger in self.loggers:
             logger.log_metrics(self.metrics, counters.iteration)
         # With no optimiser registered, this steps Lightning's clock once, so `global_step` is the iteration.
         self.optimizers().step()  # type: ignore[union-attr]
         self.trainer.should_stop |= self.budget_used >= 1
 
+    def _show_to_callbacks(self, metrics: Metrics) -> None:
+        values = torch.tensor(list(metrics.values()), dtype=torch.float64)
+        self.trainer.callback_metrics.update(zip(metrics, values.unbind(), strict=True))
+
     def _agreed(self, seconds: float) -> float:
         if distributed.world_size() == 1:
             return seconds
         return float(distributed.mean(torch.tensor(seconds, dtype=torch.float64, device=self.device)))
 
-    def _note_failures(self, episodes: Episodes, failed: int) -> None:
-        if failed and not self.counters.iteration and episodes.fitness.isnan().all():
+    def _note_failures(self, failed: int, played: int) -> None:
+        if failed and failed == played and not self.counters.iteration:
             raise RunError("Every first episode gave NaN or infinity. Check the task's observations and rewards.")
         if failed and not self.failed_episodes:
             warnings.warn(
@@ -210,115 +243,57 @@ class Algorithm(Stateful, LightningModule):
             )
         self.failed_episodes += failed
 
+    # Lightning's side.
+
+    def train_dataloader(self) -> Feed:
+        return Feed(self)
+
     def configure_optimizers(self) -> None:
         """None: each part steps its own `Adam`."""
 
     def configure_callbacks(self) -> list[Callback]:
+        # This is the first hook, so a refusal comes before any rank starts or any file is written.
+        try:
+            stock_trainer.require_usable(self.trainer, self)
+        except InputError as error:
+            for callback in self.callbacks:
+                callback.on_exception(self.trainer, self, error)
+            raise
+        stock_trainer.adapt_defaults(self.trainer)
         return self.callbacks
 
     def transfer_batch_to_device(self, batch: Tensor, device: torch.device, dataloader_idx: int) -> Tensor:
         return batch
 
-    def setup(self, stage: str) -> None:
-        ranks = self.trainer.world_size
-        if ranks > 1 and not isinstance(self.trainer.strategy, PopulationDDP):
-            raise InputError("Several ranks need Trainer(strategy=lit_qd.training.strategy.PopulationDDP()).")
-        if ranks != self.config.trainer.ranks:
-            raise InputError(
-                f"The Trainer has {ranks} ranks, but the config has {self.config.trainer.ranks}. "
-                "Set trainer.devices and trainer.num_nodes to match."
-            )
-
     def on_fit_start(self) -> None:
-        clock = self.trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.total
-        clock.ready = clock.completed = self.counters.iteration
-        if self.replay is not None and self._saved_replays:
-            self.replay.load_state_dict(self._saved_replays[distributed.rank()], self.device)
-            self._saved_replays = []
+        Graphed.forget_all()
+        stock_trainer.set_clocks(self.trainer, self)
+        self.final_metrics = {}
+        self._show_to_callbacks(self.metrics)
+        if self.replay is not None and self.saved_replays:
+            self.replay.load_state_dict(self.saved_replays[distributed.rank()], self.device)
+            self.saved_replays = []
 
     def on_train_end(self) -> None:
-        trainer = self.trainer
-        watchers = [each for each in trainer.callbacks if isinstance(each, LabellingCallback)]  # type: ignore[attr-defined]
-        if self.labels_at_end:
-            with labelling_bar(trainer) as show:
-
-                def on_progress(share: float) -> None:
-                    for watcher in watchers:
-                        watcher.on_label_progress(trainer, share)
-                    if trainer.received_sigterm:
-                        raise Stopped(signal.SIGTERM)
-                    show(share)
-
-                self.seed_streams(self.counters.iteration)
-                self.final_metrics = self.label_policies(on_progress)
-        for watcher in watchers:
-            watcher.on_label_end(trainer)
+        label(self.trainer, self)
+        self._show_to_callbacks(self.final_metrics)
 
     def teardown(self, stage: str) -> None:
+        Graphed.forget_all()
         self.task.close()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        # Lightning's own progress would count a finished run's one epoch as done, whatever the new budget.
-        del checkpoint["loops"]
-        checkpoint |= {"epoch": 0, "global_step": self.counters.iteration}
-        checkpoint["lit_qd"] = {
-            "format_version": FORMAT_VERSION,
-            "ranks": distributed.world_size(),
-            "config": self._identity(),
-            "horizon": (self.config.horizon or self.config.budget).model_dump(),
-            "counters": asdict(self.counters),
-            "replays": [] if self.replay is None else distributed.collect(self.replay.state_dict()),
-        }
+        saving.save_into(checkpoint, self)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        saved = checkpoint["lit_qd"]
-        if saved["ranks"] != self.config.trainer.ranks:
-            raise InputError(f"The checkpoint was saved by {saved['ranks']} rank(s), and resumes only with as many.")
-        if difference := first_difference(saved["config"], self._identity()):
-            raise InputError(f"The checkpoint does not match the config: {difference}.")
-        self.config = self.config.model_copy(update={"horizon": Budget(**saved["horizon"])})
-        if self.replay is not None and len(saved["replays"]) != saved["ranks"]:
-            raise InputError("The checkpoint does not fit this run: it lacks a replay buffer.")
-        self.counters, self._saved_replays = Counters(**saved["counters"]), saved["replays"]
+        saving.load_from(checkpoint, self)
 
     def restore(self, path: Path) -> None:
-        """What `Trainer.fit(ckpt_path=path)` does, but at once: a bad file is refused before anything starts."""
-        checkpoint = read_checkpoint(path)
-        try:
-            self.on_load_checkpoint(checkpoint)
-            self.load_state_dict(checkpoint["state_dict"])
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-        except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
-            raise InputError(f"{path} does not fit this run's networks and archive: {error}") from None
+        saving.restore(self, read_checkpoint(path), path)
 
-    def _identity(self) -> dict[str, Any]:
-        """All that must stay the same from one checkpoint to the next."""
-        fixed = self.config.model_dump(mode="json", exclude={*RESUMABLE_KEYS, "horizon", "compile"})
-        fixed["task"].pop("workers", None)
-        return fixed | {"the task's class": type(self.task).__qualname__}
-
-
-class Feed:
-    """The collector's batches until the budget is spent.
-
-    It has a length because Lightning would otherwise fetch one batch ahead, with stale policies.
-    """
-
-    def __init__(self, module: Algorithm) -> None:
-        self.module = module
-        self.collector = EpisodeCollector(module.play, self._plan, module.device)
-
-    def _plan(self) -> Plan:
-        # Lightning sets the precision around `training_step` alone, and proposing trains networks too.
-        with self.module.trainer.precision_plugin.train_step_context():
-            return self.module.begin_iteration()
-
-    def __len__(self) -> int:
-        return 10**9
-
-    def __iter__(self) -> Iterator[Any]:
-        batches = iter(self.collector)
-        while self.module.budget_used < 1:
-            yield next(batches)
-        self.module.trainer.should_stop = True
+    @classmethod
+    def load_from_checkpoint(  # type: ignore[override]
+        cls, checkpoint_path: str | Path, map_location: Any = "cpu", *, trust: bool = False, task: Task | None = None
+    ) -> Self:
+        """The module as it was saved, which `Trainer.fit` continues. Code that its config names needs `trust`."""
+        return saving.module_from(Path(checkpoint_path), cls, trust, task).to(map_location or "cpu")

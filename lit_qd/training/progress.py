@@ -1,13 +1,10 @@
-"""Progress bars: for training, with the rate, the score and the time left, and for labelling."""
+"""A progress bar with the rate, the score and the time left."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from lightning import Callback, Trainer
-from lightning.pytorch import callbacks
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Column
@@ -82,12 +79,3 @@ class ProgressBar(Callback):
 
     def on_exception(self, *_: Any) -> None:
         self.bar.close()
-
-
-@contextmanager
-def labelling_bar(trainer: Trainer) -> Iterator[Callable[[float], None]]:
-    """A function of the share done, which draws only if training had a bar: ours or Lightning's."""
-    bars = (ProgressBar, callbacks.ProgressBar)
-    wanted = trainer.is_global_zero and any(isinstance(each, bars) for each in trainer.callbacks)  # type: ignore[attr-defined]
-    with closing(Bar()) as bar:
-        yield lambda share: bar.show(share, "labelling policies on fresh episodes") if wanted else None

@@ -51,6 +51,7 @@ class PopulationDDP(DDPStrategy):
 
 
 def _exit_after(parent: int) -> None:
-    while os.getppid() == parent:
+    # On Windows a process keeps its parent's id for ever.
+    while os.getppid() == parent and psutil.pid_exists(parent):
         time.sleep(0.5)
     os._exit(1)

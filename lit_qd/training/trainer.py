@@ -3,6 +3,7 @@
 import ctypes
 import logging
 import os
+import platform
 import sys
 import warnings
 
@@ -36,7 +37,7 @@ def make_trainer(settings: TrainerSettings) -> Trainer:
     if settings.threads or "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(settings.threads or max(1, torch.get_num_threads() // settings.local_ranks))
         os.environ["OMP_NUM_THREADS"] = str(torch.get_num_threads())
-    if sys.platform == "linux":
+    if platform.libc_ver()[0] == "glibc":
         _reuse_freed_memory()
     if settings.num_nodes == 1 and sys.platform == "linux":
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
@@ -44,7 +45,7 @@ def make_trainer(settings: TrainerSettings) -> Trainer:
 
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
-    for message in (".*LeafSpec", ".*configure_optimizers` returned `None`", "GPU available but not used"):
+    for message in (".*LeafSpec", "GPU available but not used"):
         warnings.filterwarnings("ignore", message)
     return Trainer(
         accelerator="cuda" if on_gpu else "cpu",

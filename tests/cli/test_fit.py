@@ -37,7 +37,6 @@ def test_list_shows_presets_and_groups(capsys):
 
 
 def test_the_same_command_in_the_same_second_gives_two_folders(tmp_path, monkeypatch):
-    """Case 20."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(training_run, "write_report", no_report)
     monkeypatch.setattr("time.strftime", lambda *_: "noon")

@@ -1,4 +1,5 @@
 import json
+import math
 import subprocess
 import sys
 
@@ -10,6 +11,8 @@ import torch
 from torch.utils._pytree import tree_map
 
 import lit_qd
+from lit_qd.networks.label import Label
+from lit_qd.reports.export import export
 from tests.helpers import TINY, fit
 from tests.reports.support import CART, CART_BOUNDS, SMALL_ELITES, Cart, cli, play
 
@@ -117,14 +120,28 @@ def test_bad_choices(run, tmp_path, monkeypatch, capsys, words, cause):
 
 
 def test_a_failed_export_leaves_the_old_file(run, tmp_path, monkeypatch, capsys):
-    def fill_the_disk(program, file):
-        file.write(b"half")
+    def fill_the_disk(file):
         raise OSError(28, "No space left on device")
 
     out = tmp_path / "out" / "policy.pt2"
     out.parent.mkdir()
     out.write_text("old")
-    monkeypatch.setattr(torch.export, "save", fill_the_disk)
-    assert cli("export", run("lake"), "--best", "--out", out) == 1
+    folder = run("lake")
+    monkeypatch.setattr("os.fsync", fill_the_disk)
+    assert cli("export", folder, "--best", "--out", out) == 1
     assert "No space left" in capsys.readouterr().err
     assert [path.read_text() for path in out.parent.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("suffix", [".onnx", ".pt2"])
+def test_a_file_carries_its_label_as_valid_json(suffix, tmp_path):
+    policy = fit(*TINY["map_elites"], "budget.iterations=1").policies().best()
+    policy.label = Label(1.5, (0.25, math.nan), math.inf, (0.5, 2.0), 7)
+    export(policy, path := tmp_path / f"policy{suffix}")
+    if suffix == ".onnx":
+        metadata = onnxruntime.InferenceSession(path).get_modelmeta().custom_metadata_map
+        label = {name: json.loads(metadata[name]) for name in Label._fields}
+    else:
+        torch.export.load(path, extra_files=(files := {"label.json": ""}))
+        label = json.loads(files["label.json"])
+    assert label == Label(1.5, [0.25, None], None, [0.5, 2.0], 7)._asdict()

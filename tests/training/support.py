@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import torch
+from lightning import Trainer
 from torch.utils._pytree import tree_flatten_with_path
 
 from lit_qd.cli.main import main
@@ -18,12 +19,17 @@ PATIENCE = 240
 """Seconds after which a test gives up waiting. Nothing is expected to come near it."""
 
 # Processes fork from a server that has done the imports, which take far longer than a tiny run.
-FORKS = multiprocessing.get_context("forkserver")
+FORKS = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
 FORKS.set_forkserver_preload(["lit_qd.cli.main", "lit_qd.cli.training_run", "torch._dynamo", "hydra", "wandb"])
 
 
 def fit_command(*arguments):
     return main(["fit", *map(str, arguments)])
+
+
+def stock_trainer(**options):
+    quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False, "max_epochs": -1}
+    return Trainer(**{"accelerator": "cpu", "enable_checkpointing": False} | quiet | options)
 
 
 def no_report(folder):

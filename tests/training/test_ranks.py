@@ -12,7 +12,7 @@ from lightning import Callback, Trainer
 from lightning.pytorch.utilities import rank_zero_only
 
 import lit_qd
-from lit_qd.errors import InputError
+from lit_qd.errors import InputError, RunError
 from lit_qd.runs.folder import RunFolder
 from lit_qd.training.signals import Stopped
 from lit_qd.training.strategy import LAUNCHER_PID
@@ -77,7 +77,6 @@ def root(tmp_path_factory):
 
 @pytest.mark.parametrize("name", CONFIGS)
 def test_ranks_share_state_split_the_work_and_resume_exactly(name, root):
-    """Cases 15 and 17."""
     (state, batches), (other_state, other_batches) = (torch.load(root / name / f"rank{rank}.pt") for rank in (0, 1))
     assert not [path for path in differences(state, other_state) if not any(m in str(path) for m in LOCAL_METRICS)]
     assert all(differences(one[0], other[0]) for one, other in zip(batches, other_batches, strict=True))
@@ -124,7 +123,6 @@ def test_ranks_ignore_a_launcher_that_did_not_start_them(tmp_path, monkeypatch):
 
 
 def test_an_env_that_raises_on_one_rank_ends_both(tmp_path):
-    """Case 12."""
     (tmp_path / "fuse").write_text("1")
     arguments = (*DRIFT, *TWO, f"task.kwargs.fuse={tmp_path / 'fuse'}", "--out", tmp_path / "run")
     assert statuses(*start_ranks(fit_command, *arguments, log=tmp_path / "log")) == [1, 1]
@@ -132,7 +130,7 @@ def test_an_env_that_raises_on_one_rank_ends_both(tmp_path):
 
 
 def test_devices_2_then_torchrun_with_two_nodes(tmp_path):
-    """Case 17. Lightning launches the second rank; after a SIGTERM, two torchrun nodes finish the run."""
+    """Lightning launches the second rank; after a SIGTERM, two torchrun nodes finish the run."""
     run, command = tmp_path / "run", [sys.executable, "-m", "lit_qd", "fit"]
     first = subprocess.Popen([*command, *ENDLESS], cwd=tmp_path, stderr=subprocess.PIPE, text=True)
     try:
@@ -181,7 +179,6 @@ def test_devices_2_then_torchrun_with_two_nodes(tmp_path):
     ],
 )
 def test_a_launch_that_the_config_does_not_match_is_refused(environment, overrides, words, monkeypatch, capsys):
-    """Case 17."""
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
     assert fit_command(*TINY["map_elites"], *overrides) == 2
@@ -191,5 +188,27 @@ def test_a_launch_that_the_config_does_not_match_is_refused(environment, overrid
 def test_another_strategy_is_refused():
     module = module_for(*TINY["map_elites"], *TWO)
     module.trainer = Trainer(accelerator="cpu", devices=2, strategy="ddp", logger=False)
+    module.trainer.state.fn, module.trainer.fit_loop._data_source.instance = "fit", module
     with pytest.raises(InputError, match="PopulationDDP"):
-        module.setup("fit")
+        module.configure_callbacks()
+
+
+def _spoil_first_episodes(ranks):
+    rank = rank_zero_only.rank = int(os.environ["LOCAL_RANK"])
+
+    class Spoil(Callback):
+        def on_train_batch_start(self, trainer, module, episodes, index):
+            if rank in ranks and not module.counters.iteration:
+                episodes.fitness.fill_(torch.nan)
+
+    module = module_for(*TINY["map_elites"], *TWO, "budget.iterations=2")
+    module.callbacks.append(Spoil())
+    try:
+        return train(module).failed_episodes
+    except RunError as error:
+        return 100 + ("Every first episode" in str(error))
+
+
+@pytest.mark.parametrize("ranks, status", [([1], 8), ([0, 1], 101)])
+def test_first_episodes_that_all_fail_are_counted_over_ranks(ranks, status, tmp_path):
+    assert statuses(*start_ranks(_spoil_first_episodes, ranks, log=tmp_path / "log")) == [status, status]

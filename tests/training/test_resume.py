@@ -3,7 +3,7 @@ import signal
 
 import pytest
 import torch
-from lightning import Callback, Trainer
+from lightning import Callback
 
 import lit_qd
 from lit_qd.errors import InputError
@@ -11,7 +11,7 @@ from lit_qd.runs.folder import RunFolder
 from lit_qd.training.signals import Stopped
 from tests.helpers import TINY, fit, module_for, train
 from tests.training.envs import DRIFT
-from tests.training.support import PLAIN, differences, fit_command, iterations, outcome
+from tests.training.support import PLAIN, differences, fit_command, iterations, outcome, stock_trainer
 
 # Settings that bring in state which the tiny configs leave unused.
 VARIANTS = {
@@ -49,14 +49,9 @@ def stopped(module, iteration, *numbers):
     return stop.value
 
 
-def stock_trainer(**options):
-    quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False, "max_epochs": -1}
-    return Trainer(accelerator="cpu", **{"enable_checkpointing": False} | quiet | options)
-
-
 @pytest.mark.parametrize("name", CONFIGS)
 def test_a_stop_and_a_resume_change_nothing(name, tmp_path):
-    """Case 15. The two runs start apart, so this also shows that one seed gives one result."""
+    """The two runs start apart, so this also shows that one seed gives one result."""
     overrides = (*CONFIGS[name], "budget.iterations=8")
     whole = fit(*overrides, out=tmp_path / "whole")
     stopped(module_for(*overrides, out=tmp_path / "parts"), 3)
@@ -108,7 +103,6 @@ def test_resuming_a_finished_run_trains_nothing(budget, tmp_path, capsys):
 
 
 def test_rows_after_the_checkpoint_are_replaced(tmp_path):
-    """Case 19."""
     overrides, run = (*TINY["map_elites"], *PLAIN, "budget.iterations=6"), tmp_path / "run"
     fit(*overrides, out=tmp_path / "whole")
     stopped(module_for(*overrides, out=run), 2)
@@ -152,7 +146,7 @@ def test_a_second_ctrl_c_quits_and_saves_no_half_iteration(tmp_path):
 
 
 def test_checkpoints_come_on_time_with_no_optimiser(tmp_path):
-    """Case 18. Each iteration is made to count as 10 seconds."""
+    """Each iteration is made to count as 10 seconds."""
     module, saved = (
         module_for(
             *TINY["map_elites"], "budget.minutes=1.3", "compile=false", "checkpoint.every_seconds=25", out=tmp_path
@@ -176,13 +170,12 @@ def test_checkpoints_come_on_time_with_no_optimiser(tmp_path):
 @pytest.mark.parametrize("name", ["map_elites", "gda_qd", "ns_es", "ddm_ppo", "independent_dqn", "diayn"])
 @pytest.mark.parametrize("key, limit", [("evaluations", 35), ("env_steps", 400)])
 def test_a_budget_means_the_same_everywhere(name, key, limit, tmp_path):
-    """Case 18: a run ends with the first iteration that reaches the limit."""
+    """A run ends with the first iteration that reaches the limit."""
     fit(*TINY[name], f"budget.{key}={limit}", "budget.iterations=50", out=tmp_path)
     *earlier, last = (row[key] for row in RunFolder(tmp_path).metrics())
     assert max(earlier, default=0) < limit <= last
 
 
-@pytest.mark.filterwarnings("ignore:.*configure_optimizers")
 def test_a_stock_trainer_resumes_from_its_own_checkpoint(tmp_path):
     overrides = (*TINY["ddm_dqn"], "budget.iterations=6")
     whole = fit(*overrides)
@@ -195,11 +188,11 @@ def test_a_stock_trainer_resumes_from_its_own_checkpoint(tmp_path):
     assert torch.equal(module.policies().weights, whole.policies().weights)
 
 
-@pytest.mark.filterwarnings("ignore:.*configure_optimizers")
-def test_a_stock_trainer_keeps_the_first_horizon_and_refuses_another_config(tmp_path):
+def test_a_stock_trainer_stretches_the_schedules_and_refuses_another_config(tmp_path):
     fit(*TINY["independent_dqn"], "budget.iterations=2", out=tmp_path)
     path = RunFolder(tmp_path).checkpoint_file
     stock_trainer().fit(module := module_for(*TINY["independent_dqn"], "budget.iterations=3"), ckpt_path=path)
-    assert (module.counters.iteration, module.config.horizon.iterations) == (3, 2)
+    (change,) = module.config.horizon_changes
+    assert (module.counters.iteration, change.after_iteration, change.horizon.iterations) == (3, 2, 3)
     with pytest.raises(InputError, match="seed was 0 and is now 1"):
         stock_trainer().fit(module_for(*TINY["independent_dqn"], "seed=1"), ckpt_path=path)

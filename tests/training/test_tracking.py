@@ -1,8 +1,15 @@
 """W&B, through real offline runs that are read back from disk."""
 
 import json
+import os
+import shutil
+import signal
 import struct
+import subprocess
+import sys
+from pathlib import Path
 
+import psutil
 import pytest
 import wandb
 from wandb.proto.wandb_internal_pb2 import Record
@@ -12,7 +19,8 @@ from lit_qd.reports.report import write_report
 from lit_qd.runs.folder import RunFolder
 from lit_qd.training.tracking import wandb_mode
 from tests.helpers import TINY
-from tests.training.support import fit_command, iterations
+from tests.training.envs import DRIFT
+from tests.training.support import PATIENCE, fit_command, iterations, wait_until
 
 SHORT = (*TINY["map_elites"], "trainer.accelerator=cpu", "budget.iterations=3")
 MADE_UP_KEY = "0123456789abcdef" * 2 + "made0up0"
@@ -67,10 +75,10 @@ def test_a_run_has_its_config_curves_pictures_and_policies_but_no_credential(tmp
     pictures = as_dict(records(tmp_path, "history")[-1].item)
     names = {key.split(".")[0] for key in pictures if key.startswith("plots/")}
     assert names and names == {f"plots/{path.stem}" for path in folder.plots.iterdir()}
-    (artifact,) = records(tmp_path, "artifact")
-    assert [(entry.path, entry.size) for entry in artifact.manifest.contents] == [
-        ("policies.safetensors", folder.policies_file.stat().st_size)
-    ]
+    assert "policies.safetensors" in [file.path for record in records(tmp_path, "files") for file in record.files]
+    (sent,) = tmp_path.glob("wandb/offline-run-*/files/policies.safetensors")
+    assert not sent.is_symlink() and sent.read_bytes() == folder.policies_file.read_bytes()
+    assert not list(Path(os.environ["WANDB_DATA_DIR"]).glob("artifacts/staging/*"))
     assert [record.exit_code for record in records(tmp_path, "exit")] == [0]
 
     wandb.teardown()
@@ -78,16 +86,73 @@ def test_a_run_has_its_config_curves_pictures_and_policies_but_no_credential(tmp
 
 
 def test_a_resumed_run_keeps_its_id_and_repeats_no_row(tmp_path):
-    """Case 19. The first checkpoint is put back, as if the run had crashed after going further."""
+    """The first checkpoint is put back, as if the run had crashed after going further."""
     checkpoint = RunFolder(tmp_path).checkpoint_file
     assert fit_command(*SHORT, "--out", tmp_path) == 0
     early = checkpoint.read_bytes()
     for total in (6, 4, 8):
         checkpoint.write_bytes(early)
         assert fit_command("--resume", tmp_path, f"budget.iterations={total}") == 0
+    assert {run.resume for run in records(tmp_path, "run")} == {True}
     assert len({run.run_id for run in records(tmp_path, "run")}) == 1
     assert [row["iteration"] for row in curve(tmp_path)] == [*range(1, 9)]
     assert [row["iteration"] for row in RunFolder(tmp_path).metrics()] == [*range(1, 9)]
+
+
+def test_a_copy_is_a_new_run_and_a_moved_folder_is_not(tmp_path):
+    assert fit_command(*SHORT, "--out", tmp_path / "run") == 0
+    first = records(tmp_path / "run", "run")[0].run_id
+    copy = shutil.copytree(tmp_path / "run", tmp_path / "copy", ignore=shutil.ignore_patterns("*-run*", "*.log"))
+    assert fit_command("--resume", copy, "budget.iterations=4") == 0
+    assert fit_command("--resume", moved := (tmp_path / "run").rename(tmp_path / "moved"), "budget.iterations=4") == 0
+    assert {run.run_id for run in records(moved, "run")} == {first} != {run.run_id for run in records(copy, "run")}
+    assert [row["iteration"] for row in curve(copy)] == [row["iteration"] for row in curve(moved)] == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("given, expected", [([], "theirs a b"), (["logger.project=p", "logger.tags=[c]"], "p c")])
+def test_the_environment_names_what_the_config_does_not(given, expected, tmp_path, monkeypatch):
+    monkeypatch.setenv("WANDB_PROJECT", "theirs")
+    monkeypatch.setenv("WANDB_TAGS", "a,b")
+    assert fit_command(*SHORT, *given, "--out", tmp_path) == 0
+    run = records(tmp_path, "run")[0]
+    assert [run.project, *run.tags] == expected.split()
+
+
+def test_a_swept_group_keeps_its_settings(tmp_path, monkeypatch):
+    (tmp_path / "swept.yaml").write_text("wandb_version: 1\nalgorithm: {value: map_elites}\n")
+    monkeypatch.setenv("WANDB_SWEEP_ID", "sweep")
+    monkeypatch.setenv("WANDB_SWEEP_PARAM_PATH", str(tmp_path / "swept.yaml"))
+    run = tmp_path / "run"
+    assert fit_command(*SHORT, "--out", run) == 0
+    updates = [records(run, "run")[0].config, *records(run, "config")]
+    config = as_dict(item for update in updates for item in update.update)
+    assert (config["algorithm"], config["algorithm.batch_size"]) == ("map_elites", 16)
+
+
+def test_a_secret_reaches_no_file_and_sigterm_to_every_process_is_quiet(tmp_path):
+    """A scheduler signals W&B's own process too. The folder's name stands for any secret on the command line."""
+    arguments = (*DRIFT, "trainer.accelerator=cpu", "trainer.enable_progress_bar=false", "budget.iterations=1e6")
+    secrets = ("task.kwargs.fuse=${oc.env:TOKEN}", f"--out={tmp_path}/on-the-command-line/../run")
+    (tmp_path / "on-the-command-line").mkdir()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "lit_qd", "fit", *arguments, *secrets],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"TOKEN": MADE_UP_KEY},
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    try:
+        wait_until(lambda: iterations(tmp_path / "run") or process.poll() is not None)
+        services = [child for child in psutil.Process(process.pid).children() if "wandb" in child.name()]
+        for each in (*services, process):
+            each.send_signal(signal.SIGTERM)
+        output = process.communicate(timeout=PATIENCE)[1]
+    finally:
+        process.kill()
+    assert (len(services), process.returncode) == (1, 143), output
+    assert [line.split()[0] for line in output.splitlines()] == ["Run", "Stopped"], output
+    written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert MADE_UP_KEY.encode() not in written and b"on-the-command-line" not in written
 
 
 def test_a_run_that_began_without_wandb_sends_its_earlier_rows(tmp_path):
@@ -97,7 +162,7 @@ def test_a_run_that_began_without_wandb_sends_its_earlier_rows(tmp_path):
     assert [row["iteration"] for row in curve(tmp_path)] == [1, 2, 3, 4]
 
 
-@pytest.mark.parametrize("call", ["init", "Run.log", "Run.log_artifact", "Run.finish"])
+@pytest.mark.parametrize("call", ["init", "Run.log", "Run.save", "Run.finish"])
 def test_no_failure_of_wandb_ends_the_run(call, tmp_path, monkeypatch):
     def fail(*_, **__):
         raise ConnectionError("the server is down")
