@@ -5,6 +5,13 @@ from typing import Any
 
 # Exported lazily, so that a config is checked before torch and Lightning are imported.
 _EXPORTS = {
+    "Algorithm": "lit_qd.training.module",
+    "ArchiveSearch": "lit_qd.algorithms.archive_search",
+    "Bonus": "lit_qd.learners.base",
+    "Emitter": "lit_qd.qd.emitters.base",
+    "Independent": "lit_qd.algorithms.independent",
+    "MapElites": "lit_qd.algorithms.map_elites",
+    "Settings": "lit_qd.settings.base",
     "Config": "lit_qd.settings.config",
     "InputError": "lit_qd.errors",
     "Task": "lit_qd.tasks.base",

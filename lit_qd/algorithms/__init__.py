@@ -1,5 +1,6 @@
 """One LightningModule for each algorithm."""
 
+from lit_qd.algorithms.cma_mae import CmaMae
 from lit_qd.algorithms.da_qd import DaQd
 from lit_qd.algorithms.ddm import Ddm
 from lit_qd.algorithms.diayn import Diayn, Smerl
@@ -12,7 +13,9 @@ from lit_qd.algorithms.novelty_es import NsEs, NsraEs, NsrEs
 from lit_qd.algorithms.p3s import P3s
 from lit_qd.algorithms.pga_me import PgaMe
 from lit_qd.algorithms.qd_rl import QdRl
+from lit_qd.settings.algorithms import CustomAlgorithmSettings
 from lit_qd.settings.config import Config
+from lit_qd.settings.custom import import_subclass
 from lit_qd.tasks.base import Task
 from lit_qd.training.module import Algorithm
 
@@ -21,6 +24,7 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "da_qd": DaQd,
     "pga_me": PgaMe,
     "map_elites": MapElites,
+    "cma_mae": CmaMae,
     "es": Es,
     "ns_es": NsEs,
     "nsr_es": NsrEs,
@@ -36,4 +40,6 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
 
 
 def make_algorithm(config: Config, task: Task | None = None) -> Algorithm:
+    if isinstance(config.algorithm, CustomAlgorithmSettings):
+        return import_subclass(config.algorithm.factory, Algorithm, "algorithm.factory")(config, task)
     return ALGORITHMS[config.algorithm.name](config, task)

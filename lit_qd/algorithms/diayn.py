@@ -29,6 +29,7 @@ UPDATES_PER_DISCRIMINATOR_STEP = 4
 class Diayn(Population):
     """Each skill is a member: its one-hot input is folded into the first layer's bias."""
 
+    Settings = DiaynSettings
     settings: DiaynSettings | SmerlSettings
     learner: Sac
 
@@ -36,7 +37,7 @@ class Diayn(Population):
         super().__init__(config, task)
         assert isinstance(config.learner, SacSettings)
         sac = Sac(self.task, 1, config.learner, extra_inputs=self.members)
-        self.equip(sac, self._without_skill(sac.explorer), self._without_skill(sac.actor))
+        self.use_learner(sac, self._without_skill(sac.explorer), self._without_skill(sac.actor))
         self.scaled = RunningMoments(2)
         self.discriminator = StackedMLP((2, *self.settings.discriminator_hidden, self.members))
         self.discriminator_weights = nn.Parameter(self.discriminator.initial(1))
@@ -68,9 +69,9 @@ class Diayn(Population):
         return self.settings.skill_reward_scale * skill_reward
 
     def evaluate(self) -> Metrics:
-        return super().evaluate() | {"end_distance": float(torch.pdist(self.scores["path"][:, -1]).mean())}
+        return super().evaluate() | {"end_distance": float(torch.pdist(self.evaluation["path"][:, -1]).mean())}
 
-    def teach(self, episodes: Episodes, steps: int) -> Metrics:
+    def update(self, episodes: Episodes, steps: int) -> Metrics:
         replay, sac, losses = self.replay, self.learner, []
         live = usable_steps(episodes)
         self.scaled.update(self.task.position(episodes.state[:, :, 1:][live]))
@@ -101,6 +102,7 @@ class Diayn(Population):
 class Smerl(Diayn):
     """The task's reward, plus DIAYN's in episodes that do nearly as well as the target."""
 
+    Settings = SmerlSettings
     saved: ClassVar = ["best"]
     settings: SmerlSettings
     best = -torch.inf
@@ -110,6 +112,6 @@ class Smerl(Diayn):
         good = episode_return >= target - self.settings.margin * abs(target)
         return task_reward + good * super().reward(task_reward, skill_reward, episode_return)
 
-    def teach(self, episodes: Episodes, steps: int) -> Metrics:
+    def update(self, episodes: Episodes, steps: int) -> Metrics:
         self.best = max(self.best, float(distributed.gather(episodes.fitness).nan_to_num(-torch.inf).max()))
-        return super().teach(episodes, steps)
+        return super().update(episodes, steps)

@@ -10,7 +10,7 @@ from torch import Tensor
 from lit_qd import distributed
 from lit_qd.algorithms.independent import Independent
 from lit_qd.collection.episodes import Episodes
-from lit_qd.diversity.matrix import log_det, objective, rbf_kernel
+from lit_qd.diversity.matrix import log_det, rbf_kernel
 from lit_qd.settings.config import Config
 from lit_qd.settings.population import DvdSettings
 from lit_qd.tasks.base import Task
@@ -28,9 +28,10 @@ def kernel_determinant(actions: Tensor) -> Tensor:
 
 
 class Dvd(Independent):
+    Settings = DvdSettings
     saved: ClassVar = ["record", "arm", "last_return"]
     settings: DvdSettings
-    weight: Tensor
+    weight: Tensor  # [members]: lambda
     probe: Tensor
 
     def __init__(self, config: Config, task: Task | None = None) -> None:
@@ -39,23 +40,29 @@ class Dvd(Independent):
         """For each lambda, its Beta posterior's successes and failures."""
         self.arm: int | None = None
         self.last_return = 0.0
-        self.register_buffer("weight", torch.zeros(()), persistent=False)
+        self.register_buffer("weight", torch.zeros(self.members), persistent=False)
         self.register_buffer("probe", torch.zeros(self.settings.states, self.task.observation_size), persistent=False)
         self.learner.regulariser = self.loss
 
+    def actions(self) -> Tensor:
+        return self.learner.act(self.probe.expand(self.members, -1, -1))
+
     def determinant(self) -> Tensor:
-        return kernel_determinant(self.learner.act(self.probe.expand(self.members, -1, -1)))
+        return kernel_determinant(self.actions())
 
     def loss(self, loss: Tensor, observation: Tensor) -> Tensor:
-        return -objective(-loss.sum(), self.determinant(), self.weight)
+        actions = self.actions()
+        # Each member's lambda scales only the determinant's gradient in its own actions.
+        weighted = torch.lerp(actions.detach(), actions, self.weight.view(-1, 1, 1))
+        return ((1 - self.weight) * loss).sum() - kernel_determinant(weighted)
 
-    def guide(self, episodes: Episodes) -> tuple[None, Metrics]:
+    def diversify(self, episodes: Episodes) -> tuple[None, Metrics]:
         mean_return = float(distributed.mean(episodes.fitness.nanmean()))
         if self.arm is not None:
             self.record[self.arm][0 if mean_return > self.last_return else 1] += 1
         random = np.random.default_rng(self.shared_random.initial_seed())
         self.arm, self.last_return = int(random.beta(*np.transpose(self.record)).argmax()), mean_return
 
-        self.weight.fill_(self.settings.weights[self.arm])
-        self.probe.copy_(self.task.observe(self.replay.sample(self.settings.states, newest=RECENT_STEPS).state))
-        return None, {"dvd_weight": float(self.weight), "dvd_determinant": float(self.determinant().detach())}
+        self.weight.copy_(self.schedule(self.settings.weights[self.arm]))
+        self.probe.copy_(self.learner.inputs(self.replay.sample(self.settings.states, newest=RECENT_STEPS).state))
+        return None, {"dvd_weight": float(self.weight.mean()), "dvd_determinant": float(self.determinant().detach())}

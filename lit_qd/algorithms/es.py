@@ -4,13 +4,14 @@ import torch
 from torch import Tensor, nn
 
 from lit_qd import distributed
-from lit_qd.algorithms.batch_search import BatchSearch, Generation
+from lit_qd.algorithms.archive_search import ArchiveSearch
 from lit_qd.collection.collector import Plan
 from lit_qd.collection.episodes import Episodes
 from lit_qd.networks.adam import Adam
-from lit_qd.qd.variation import NoiseTable
+from lit_qd.qd.emitters.base import Results
+from lit_qd.qd.noise import NoiseTable
 from lit_qd.settings.config import Config
-from lit_qd.settings.qd import EsFamily
+from lit_qd.settings.qd import EsFamily, EsSettings
 from lit_qd.tasks.base import Task
 from lit_qd.training.module import Metrics
 
@@ -23,21 +24,24 @@ def centred_ranks(values: Tensor) -> Tensor:
     return rank / (len(values) - 1) - 0.5
 
 
-class Es(BatchSearch):
+class Es(ArchiveSearch):
+    Settings = EsSettings
     settings: EsFamily
 
-    def __init__(self, config: Config, task: Task | None = None, agents: int = 1) -> None:
+    def __init__(self, config: Config, task: Task | None = None) -> None:
         super().__init__(config, task)
         self.noise = NoiseTable(self.actor.mlp.parameter_count)
-        self.agents = nn.ParameterList(row.clone() for row in self.actor.mlp.initial(agents).split(1))
+        self.agents = nn.ParameterList(
+            row.clone() for row in self.actor.mlp.initial(getattr(self.settings, "agents", 1)).split(1)
+        )
         self.optimisers = nn.ModuleList(Adam([agent], self.settings.learning_rate) for agent in self.agents)
         self.agent = 0
         """The one that this generation moves."""
         self._directions = self._samples = torch.empty(0)
 
-    def scores(self, generation: Generation) -> Tensor:
+    def utilities(self, results: Results) -> Tensor:
         """What the agent climbs, for all ranks' samples."""
-        return centred_ranks(generation.fitness)
+        return centred_ranks(results.fitness)
 
     def propose(self) -> Plan:
         noise = self.noise(self.batch_size // 2)
@@ -46,10 +50,10 @@ class Es(BatchSearch):
         return Plan(self._samples)
 
     def learn(self, episodes: Episodes, steps: int) -> Metrics:
-        generation = self.insert(self._samples, episodes)
-        scores = self.scores(generation)[distributed.share(self.settings.batch_size)]
-        ascent = (scores.unsqueeze(0) @ self._directions).float() / (self.batch_size * self.settings.sigma)
+        results, metrics = self.insert(self._samples, episodes)
+        utilities = self.utilities(results)[distributed.share(self.settings.batch_size)]
+        ascent = (utilities.unsqueeze(0) @ self._directions).float() / (self.batch_size * self.settings.sigma)
         optimiser = self.optimisers[self.agent]
         assert isinstance(optimiser, Adam)
         optimiser.descend([-ascent])
-        return generation.metrics | {"sample_return_mean": float(generation.fitness.nanmean())}
+        return metrics | {"sample_return_mean": float(results.fitness.nanmean())}

@@ -1,23 +1,26 @@
 """GDA-QD: Lim, Flageat and Cully, "Efficient Exploration using Model-Based Quality-Diversity with Gradients"."""
 
-import torch
-
-from lit_qd.algorithms.da_qd import DaQd
-from lit_qd.algorithms.map_elites import Offspring
-from lit_qd.algorithms.pga_me import CriticGuided
+from lit_qd.algorithms.map_elites import MapElites
+from lit_qd.qd.emitters.base import Emitter, Search
+from lit_qd.qd.emitters.critic_gradient import CriticGradient
+from lit_qd.qd.emitters.imagined import Imagined
+from lit_qd.qd.emitters.mixture import Mixture, OnTrial
 from lit_qd.settings.qd import GdaQdSettings
 
 
-class GdaQd(DaQd, CriticGuided):
-    """DA-QD's `surrogate` chooses the batch, and PGA-ME's `critic` improves a share of it."""
+class GdaQd(MapElites):
+    """The `surrogate` chooses the batch, and the `critic` improves a share of what it chose."""
 
+    Settings = GdaQdSettings
     settings: GdaQdSettings
 
-    def offspring(self) -> Offspring:
-        unchanged = round(self.settings.p_model * self.batch_size)
-        children = self.screened(unchanged)
-
-        assert self._imagined is not None
-        pool = self._imagined.genotype if len(self._imagined.genotype) else self.archive.sample(self.batch_size)
-        parents = pool[torch.randint(len(pool), (self.batch_size - unchanged,), device=self.device)]
-        return children | {"gradient": self.improve(parents)}
+    def wire(self, search: Search) -> Emitter:
+        settings, plain = self.settings, self.mutation(search)
+        gradient = CriticGradient(search, settings.critic)
+        imagined = Imagined(
+            search, settings.imagination, settings.surrogate, self.mutation, self.batch_size, self.compiles
+        )
+        gradient.parents = imagined.sample
+        self.surrogate, self.critic = imagined.surrogate, gradient.critic
+        screened = OnTrial(search, imagined, plain, settings.imagination.adaptive)
+        return Mixture(search, [screened, gradient], [settings.p_model])

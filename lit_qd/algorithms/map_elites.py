@@ -1,80 +1,87 @@
-"""MAP-Elites (Mouret and Clune, 2015) with the iso+line operator (Vassiliades and Mouret, 2018)."""
+"""MAP-Elites (Mouret and Clune, 2015): the one loop over an archive and an emitter."""
+
+from functools import cached_property
+from typing import Any
 
 import torch
-from torch import Tensor
 
-from lit_qd import distributed
-from lit_qd.algorithms.batch_search import BatchSearch, Generation
+from lit_qd.algorithms.archive_search import ArchiveSearch
 from lit_qd.collection.collector import Plan
 from lit_qd.collection.episodes import Episodes
 from lit_qd.collection.replay import Replay
-from lit_qd.errors import InputError
-from lit_qd.qd.archive import Archive
-from lit_qd.qd.variation import IsoLine
+from lit_qd.qd.emitters.base import Emitter, Search, ask_share, tell_all
+from lit_qd.qd.emitters.imagined import Imagined
+from lit_qd.qd.emitters.iso_line import IsoLine, Variation
+from lit_qd.runs.policies import Policies
 from lit_qd.settings.base import import_object
 from lit_qd.settings.config import Config
-from lit_qd.settings.qd import MapElitesFamily
+from lit_qd.settings.custom import import_subclass, with_emitter_settings
+from lit_qd.settings.qd import MapElitesSettings
 from lit_qd.tasks.base import Task
 from lit_qd.training.module import Metrics
 
-Offspring = dict[str, Tensor]
-"""This rank's children `[children, parameters]`, by the operator that made them. Ranks have equal numbers."""
 
-
-class MapElites(BatchSearch):
-    """Its variants change how `offspring` are made, and add models that `study` the real episodes."""
-
-    settings: MapElitesFamily
+class EmitterLoop(ArchiveSearch):
+    """Its algorithms differ only in the emitter that they wire."""
 
     def __init__(self, config: Config, task: Task | None = None) -> None:
         super().__init__(config, task)
-        settings = self.settings
-        self.vary = (
-            import_object(settings.variation)
-            if settings.variation
-            else IsoLine(self.actor.mlp.parameter_count, settings.iso_sigma, settings.line_sigma)
+        if rows := self.settings.transitions_kept:
+            self.replay = Replay(self.task, rows, config.replay)
+        self.emitter = self.wire(
+            Search(self.archive, self.actor, self.task, self.replay, self.timed, self.shared_random)
         )
-        self._offspring: Offspring = {}
-        self._batch = torch.empty(0)
+        self._children = torch.empty(0)
 
-    def breed(self, archive: Archive, count: int) -> Tensor:
-        parents = archive.sample(count)
-        children = self.vary(parents, archive.sample(count)) if count else parents
-        if not isinstance(children, Tensor) or children.shape != parents.shape:
-            raise InputError(f"algorithm.variation should return a tensor of its parents' shape, {(*parents.shape,)}.")
-        return children
-
-    def offspring(self) -> Offspring:
-        return {"iso_line": self.breed(self.archive, self.batch_size)}
-
-    def study(self, generation: Generation) -> Metrics:
-        return {}
+    def wire(self, search: Search) -> Emitter:
+        raise NotImplementedError
 
     def propose(self) -> Plan:
         if self.metrics.get("coverage"):
-            self._offspring = self.offspring()
+            self._children = ask_share(self.emitter, self.batch_size)
         else:
-            self._offspring = {"random": self.actor.mlp.initial(self.batch_size).to(self.device)}
-        parts = list(self._offspring.values())
-        self._batch = parts[0] if len(parts) == 1 else torch.cat(parts)
-        return Plan(self._batch)
+            self._children = self.actor.mlp.initial(self.batch_size).to(self.device)
+        return Plan(self._children)
 
     def learn(self, episodes: Episodes, steps: int) -> Metrics:
-        generation = self.insert(self._batch, episodes)
+        was_empty = not self.metrics.get("coverage")
+        results, metrics = self.insert(self._children, episodes)
         if self.replay is not None:
             self.replay.add(episodes)
-        for operator, added in self.by_operator(generation.added).items():
-            generation.metrics[f"children_{operator}"] = len(added)
-            generation.metrics[f"added_{operator}"] = int(added.sum())
-        return generation.metrics | self.study(generation)
+        if not was_empty:
+            return metrics | tell_all(self.emitter, results)
+        metrics |= {"children_random": len(results.added), "added_random": int(results.added.sum())}
+        for emitter in self.emitter.modules():
+            if isinstance(emitter, Emitter) and metrics["coverage"]:
+                metrics |= emitter.begin()
+        return metrics
 
-    def by_operator(self, values: Tensor) -> dict[str, Tensor]:
-        """Splits all ranks' `[batch, ...]` by who made each child."""
-        counts = [len(children) for children in self._offspring.values()]
-        parts = values.unflatten(0, (distributed.world_size(), -1)).split(counts, dim=1)
-        return {operator: part.flatten(0, 1) for operator, part in zip(self._offspring, parts, strict=True)}
+    def policies(self) -> Policies:
+        policies = super().policies()
+        for emitter in self.emitter.modules():
+            if isinstance(emitter, Imagined) and emitter.imagined_against_real.numel():
+                policies.extras["imagined_against_real"] = emitter.imagined_against_real
+        return policies
 
-    def keep_transitions(self, rows: int) -> None:
-        """One buffer serves the surrogate and the critic, at the larger of their sizes."""
-        if self.replay is None or self.replay.capacity < rows:
-            self.replay = Replay(self.task, rows, self.config.replay)
+
+class MapElites(EmitterLoop):
+    Settings = MapElitesSettings
+    settings: Any
+
+    def wire(self, search: Search) -> Emitter:
+        return self.mutation(search)
+
+    def mutation(self, search: Search) -> Emitter:
+        """Iso+line, or what the user has put in its place."""
+        if not self.settings.emitter:
+            return Variation(search, self._vary)
+        kind = import_subclass(self.settings.emitter, Emitter, "algorithm.emitter")
+        self.config, settings = with_emitter_settings(self.config, kind.Settings)
+        return kind(search, settings)
+
+    @cached_property
+    def _vary(self) -> Any:
+        settings = self.settings
+        if settings.variation:
+            return import_object(settings.variation)
+        return IsoLine(self.actor.mlp.parameter_count, settings.iso_sigma, settings.line_sigma)

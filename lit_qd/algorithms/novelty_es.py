@@ -6,14 +6,14 @@ import torch
 from torch import Tensor
 
 from lit_qd import distributed
-from lit_qd.algorithms.batch_search import Generation
 from lit_qd.algorithms.es import Es, centred_ranks
 from lit_qd.collection.collector import Plan
 from lit_qd.collection.episodes import Episodes
 from lit_qd.collection.rollout import Rollout
+from lit_qd.qd.emitters.base import Results
 from lit_qd.qd.scoring import novelty
 from lit_qd.settings.config import Config
-from lit_qd.settings.qd import NoveltyEsFamily, NsraEsSettings
+from lit_qd.settings.qd import NoveltyEsFamily, NsEsSettings, NsraEsSettings, NsrEsSettings
 from lit_qd.tasks.base import Task
 from lit_qd.training.module import Metrics
 
@@ -22,13 +22,13 @@ MIN_GAIN = 1e-3
 
 
 class NsEs(Es):
+    Settings = NsEsSettings
     saved: ClassVar = ["reward_weight", "visited", "places"]
     settings: NoveltyEsFamily
     reward_weight = 0.0
 
     def __init__(self, config: Config, task: Task | None = None) -> None:
-        assert isinstance(config.algorithm, NoveltyEsFamily)
-        super().__init__(config, task, config.algorithm.agents)
+        super().__init__(config, task)
         self.play_agents = Rollout(self.task, self.actor)
         self.visited = torch.empty(0)
         """The descriptor of each agent after each of its steps, `[steps, descriptor_size]`."""
@@ -50,9 +50,9 @@ class NsEs(Es):
         self.agent = int(torch.multinomial(chances, 1, generator=self.shared_random))
         return super().propose()
 
-    def scores(self, generation: Generation) -> Tensor:
-        novel = novelty(generation.descriptor, self.visited.to(self.device), self.settings.neighbours)
-        return torch.lerp(centred_ranks(novel), centred_ranks(generation.fitness), self.reward_weight)
+    def utilities(self, results: Results) -> Tensor:
+        novel = novelty(results.descriptor, self.visited.to(self.device), self.settings.neighbours)
+        return torch.lerp(centred_ranks(novel), centred_ranks(results.fitness), self.reward_weight)
 
     def learn(self, episodes: Episodes, steps: int) -> Metrics:
         metrics = super().learn(episodes, steps)
@@ -67,12 +67,14 @@ class NsEs(Es):
 
 
 class NsrEs(NsEs):
+    Settings = NsrEsSettings
     reward_weight = 0.5
 
 
 class NsraEs(NsEs):
     """Follows reward while that pays, and turns to novelty when stuck."""
 
+    Settings = NsraEsSettings
     saved: ClassVar = ["best", "stuck_for"]
     settings: NsraEsSettings
     reward_weight = 1.0

@@ -28,6 +28,7 @@ def adapted_weight(weight: float, spread: float, change: float, min_distance: fl
 
 
 class P3s(Independent):
+    Settings = P3sSettings
     saved: ClassVar = ["weight", "best", "chosen_at", "recent_returns"]
     settings: P3sSettings
     at_boundary: Tensor  # [members, parameters]: the actors when the best was last chosen
@@ -49,13 +50,13 @@ class P3s(Independent):
         return (loss + self.pull * self.learner.divergence(observation, self.leader)).sum()
 
     @torch.no_grad()
-    def guide(self, episodes: Episodes) -> tuple[None, Metrics]:
+    def diversify(self, episodes: Episodes) -> tuple[None, Metrics]:
         settings, learner = self.settings, self.learner
         returns = torch.cat([self.recent_returns, distributed.gather(episodes.fitness, dim=1).cpu()], dim=1)
         self.recent_returns = returns[:, -settings.recent_episodes :].clone()
         if self.best is None or learner.on_policy or learner.steps - self.chosen_at >= settings.period:
             if self.best is not None:
-                observation = self.task.observe(self.replay.sample(self.members, PROBE_STATES).state)
+                observation = self.learner.inputs(self.replay.sample(self.members, PROBE_STATES).state)
                 spread, change = (
                     float(distributed.mean(learner.divergence(observation, other)[self.followers].mean()))
                     for other in (self.leader, self.at_boundary)
@@ -65,7 +66,7 @@ class P3s(Independent):
             self.chosen_at = learner.steps
             self.at_boundary.copy_(learner.weights)
             self.leader.copy_(learner.weights[self.best])
-            self.pull.copy_(self.weight * self.followers)
+        self.pull.copy_(self.schedule(self.weight) * self.followers)
         assert self.best is not None
         return None, {"p3s_weight": self.weight, "p3s_best": self.best}
 

@@ -1,7 +1,7 @@
 """What algorithms with a few members share: scoring them without exploration, every iteration."""
 
 from collections import Counter
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -34,26 +34,27 @@ def held_routes(history: list[list[str]]) -> int:
 
 
 class Population(Algorithm):
-    """Subclasses call `equip`, and define `member_weights` and `teach`."""
+    """Subclasses call `use_learner`, and define `member_weights` and `update`."""
 
-    saved: ClassVar = ["scores", "route_history", "goal_episodes", "evaluation_episodes", "divergences"]
+    Settings: ClassVar[Any] = PopulationSettings
+    saved: ClassVar = ["evaluation", "route_history", "goal_episodes", "evaluation_episodes", "divergences"]
     settings: PopulationSettings
     replay: EpisodeReplay
 
     def __init__(self, config: Config, task: Task | None = None) -> None:
         super().__init__(config, task)
-        assert isinstance(config.algorithm, PopulationSettings) and config.learner is not None
-        self.settings, self.members = config.algorithm, config.algorithm.members
+        assert config.learner is not None
+        self.members = self.settings.members
         self.task.require_room_for(self.members * config.learner.episodes, "algorithm.members or learner.episodes")
         bounds = self.task.descriptor_bounds
         self.archive = Archive(make_cells(config.archive, bounds), 0, self.qd_offset) if bounds else None
         """Passive: it holds the scores of evaluations, and nothing reads it."""
-        self.scores: dict[str, Tensor] = {}
+        self.evaluation: dict[str, Tensor] = {}
         """From the last evaluation, by member."""
         self.route_history: list[list[str]] = []
         self.goal_episodes = self.evaluation_episodes = self.divergences = 0
 
-    def equip(self, learner: Learner, explorer: Actor, actor: Actor) -> None:
+    def use_learner(self, learner: Learner, explorer: Actor, actor: Actor) -> None:
         self.learner = learner
         fuse = self.repays_compiling(self.members * learner.settings.episodes)
         self.play, self.play_greedy = Rollout(self.task, explorer, fuse=fuse), Rollout(self.task, actor, fuse=fuse)
@@ -67,7 +68,7 @@ class Population(Algorithm):
         """Genotypes of `play_greedy`'s actor, `[members, parameters]`."""
         return self.learner.policies()
 
-    def teach(self, episodes: Episodes, steps: int) -> Metrics:
+    def update(self, episodes: Episodes, steps: int) -> Metrics:
         """Updates the learner. The replay buffer already holds `episodes`."""
         raise NotImplementedError
 
@@ -78,7 +79,7 @@ class Population(Algorithm):
     def learn(self, episodes: Episodes, steps: int) -> Metrics:
         self.replay.add(episodes)
         self.learner.anneal(self.progress)
-        metrics = self.teach(episodes, steps)
+        metrics = self.update(episodes, steps)
         self.divergences += self.guard()
         if self.task.has_goal:
             self.goal_episodes += int(distributed.total(self.task.at_goal(episodes.state[:, :, -1]).sum()))
@@ -108,7 +109,7 @@ class Population(Algorithm):
         self.evaluation_episodes += by_episode["fitness"].numel()
         scores = {name: values.nanmean(1) for name, values in by_episode.items()}
         scores["path"] = distributed.gather(paths(task, played))[: self.members]
-        self.scores = {name: values.cpu() for name, values in scores.items()}
+        self.evaluation = {name: values.cpu() for name, values in scores.items()}
 
         fitness, distances = scores["fitness"], torch.pdist(scores["observation"])
         metrics = {
@@ -145,7 +146,7 @@ class Population(Algorithm):
 
     def policies(self) -> Policies:
         routes = tuple(self.route_history[-1]) if self.route_history else ()
-        extras = dict(self.scores) | ({} if self.archive is None else archive_extras(self.archive))
+        extras = dict(self.evaluation) | ({} if self.archive is None else archive_extras(self.archive))
         about = header("members", self.task, self.play_greedy.actor, self.archive, routes)
         fitness, descriptor, path = (extras.pop(name) for name in ("fitness", "descriptor", "path"))
         return Policies(about, self.member_weights(), fitness, descriptor, path, extras)

@@ -34,6 +34,7 @@ def pareto_fronts(objectives: Tensor) -> Tensor:
 class QdRl(Independent):
     """Each member's place keeps its critic: the first half's learn the reward, and the rest's novelty."""
 
+    Settings = QdRlSettings
     saved: ClassVar = ["actors", "returns", "outcomes"]
     settings: QdRlSettings
 
@@ -60,14 +61,14 @@ class QdRl(Independent):
         order = torch.rand(len(novel), generator=self.shared_random) - (self.returns == self.returns.max()).float()
         return (2 * pareto_fronts(torch.stack([self.returns, novel], dim=1)) + order).argsort(stable=True)
 
-    def guide(self, episodes: Episodes) -> tuple[Bonus, Metrics]:
+    def diversify(self, episodes: Episodes) -> tuple[Bonus, Metrics]:
         if (self.counters.iteration + 1) % self.settings.period == 0 or not len(self.actors):
             self.store(episodes)
-        replay = self.replay
-        pool = replay.newest(replay.fresh if self.learner.on_policy else replay.capacity)
+        replay, pool = self.replay, self.pool()
         novel = novelty(replay.stored.descriptor[pool], self.outcomes.to(self.device), self.settings.neighbours)
-        weight = self.settings.novelty_weight * (torch.arange(self.members) >= self.members - self.seekers)
-        bonus = Bonus(pool, standardised(novel).expand(self.members, -1), weight.float().to(self.device))
+        weight = self.schedule(self.settings.novelty_weight)
+        weight[: self.members - self.seekers] = 0
+        bonus = Bonus(pool, standardised(novel).expand(self.members, -1), weight)
         return bonus, {"qd_rl_entries": len(self.actors)}
 
     def store(self, episodes: Episodes) -> None:
@@ -75,11 +76,11 @@ class QdRl(Independent):
         returns, outcomes = (
             distributed.gather(each, dim=1).nanmean(1).cpu() for each in (episodes.fitness, episodes.descriptor)
         )
-        sound = returns.isfinite()
-        self.actors = torch.cat([self.actors, self.learner.weights.detach().cpu()[sound]])
+        finite = returns.isfinite()
+        self.actors = torch.cat([self.actors, self.learner.weights.detach().cpu()[finite]])
         self.returns, self.outcomes = (
-            torch.cat([self.returns, returns[sound]]),
-            torch.cat([self.outcomes, outcomes[sound]]),
+            torch.cat([self.returns, returns[finite]]),
+            torch.cat([self.outcomes, outcomes[finite]]),
         )
         if len(self.actors) > self.settings.archive_size:
             kept = self.ranking()[: self.settings.archive_size]

@@ -76,6 +76,12 @@ class Learner(Stateful):
         """Differentiable actions, or action probabilities: `[members, rows, actions]`."""
         return self.actor.smooth(self.weights if weights is None else weights, observation)
 
+    def act_on_raw(self, observation: Tensor) -> Tensor:
+        return self.act(observation)
+
+    def inputs(self, state: Tensor) -> Tensor:
+        return self.observe(state)
+
     def divergence(self, observation: Tensor, other: Tensor) -> Tensor:
         """`[members]`: how far each member acts from the same row of the weights `other`."""
         own, theirs = self.act(observation), self.act(observation, other)

@@ -1,26 +1,11 @@
 """Small pieces of training state that travel with a module's checkpoint."""
 
-from typing import Any, ClassVar
-
 import torch
 from torch import Tensor, nn
 
 from lit_qd import distributed
 from lit_qd.networks.spaces import ObservationPart
-
-
-class Stateful(nn.Module):
-    """Saves the attributes that each class of the hierarchy names in `saved`: plain data or CPU tensors."""
-
-    saved: ClassVar[list[str]] = []
-
-    def get_extra_state(self) -> dict[str, Any]:
-        names = [name for base in type(self).__mro__ for name in vars(base).get("saved", ())]
-        return {name: getattr(self, name) for name in names}
-
-    def set_extra_state(self, state: dict[str, Any]) -> None:
-        for name in self.get_extra_state():
-            setattr(self, name, state[name])
+from lit_qd.networks.stateful import Stateful as Stateful
 
 
 class RunningMoments(nn.Module):

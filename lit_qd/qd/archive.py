@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from lit_qd.collection.episodes import PATH_POINTS
-from lit_qd.memory import require_memory
+from lit_qd.memory import require_archive
 from lit_qd.qd.cells import Cells
 
 COLUMNS = ("genotype", "fitness", "descriptor", "path")
@@ -16,8 +16,15 @@ class Insertion(NamedTuple):
     """For each candidate."""
 
     added: Tensor  # it now holds its cell
+    improvement: Tensor  # over its cell's earlier elite, or over the QD-score's zero in an empty cell
     cell: Tensor
-    sound: Tensor  # its genotype, fitness and descriptor are all finite
+    finite: Tensor  # its genotype, fitness and descriptor all are
+
+
+class Elites(NamedTuple):
+    genotype: Tensor  # [elites, parameters]
+    fitness: Tensor  # [elites]
+    descriptor: Tensor  # [elites, descriptor_size]
 
 
 class Archive(nn.Module):
@@ -37,15 +44,19 @@ class Archive(nn.Module):
         super().__init__()
         self.cells, self.offset = cells, offset
         rows = cells.count + 1
-        require_memory(
-            rows * (parameters + 2 * PATH_POINTS),
-            f"An archive of {cells.count:,} cells",
-            "`archive.shape` or `archive.cells`",
-        )
+        require_archive(cells.count, parameters + 2 * PATH_POINTS, "`archive.shape` or `archive.cells`")
         self.register_buffer("genotype", torch.empty(rows, parameters), persistent=False)
         self.register_buffer("fitness", torch.full((rows,), -torch.inf), persistent=False)
         self.register_buffer("descriptor", torch.empty(rows, len(cells.bounds)), persistent=False)
         self.register_buffer("path", torch.empty(rows, PATH_POINTS, 2), persistent=False)
+
+    @property
+    def parameters_each(self) -> int:
+        return self.genotype.shape[1]
+
+    @property
+    def device(self) -> torch.device:
+        return self.genotype.device
 
     @property
     def filled(self) -> Tensor:
@@ -57,32 +68,37 @@ class Archive(nn.Module):
         if not len(genotype) == len(fitness) == len(descriptor) or descriptor.shape[1:] != self.descriptor.shape[1:]:
             shapes = ", ".join(str(tuple(each.shape)) for each in (genotype, fitness, descriptor))
             raise ValueError(f"Expected [rows, parameters], [rows], [rows, {len(self.cells.bounds)}]; got {shapes}.")
-        sound = fitness.isfinite() & descriptor.isfinite().all(1) & genotype.sum(1).isfinite()
-        score, cell = torch.where(sound, fitness, -torch.inf), self.cells(descriptor)
+        finite = fitness.isfinite() & descriptor.isfinite().all(1) & genotype.sum(1).isfinite()
+        score, cell = torch.where(finite, fitness, -torch.inf), self.cells(descriptor)
 
         # Sorted by cell, and within one by falling score, the first of each cell is its best candidate.
         order = score.argsort(descending=True, stable=True)
         order = order[cell[order].argsort(stable=True)]
         leads = cell[order].diff(prepend=cell.new_full((1,), -1)) != 0
-        added = torch.zeros_like(leads).scatter_(0, order, leads) & (score > self.fitness[cell])
+        earlier = self.fitness[cell]
+        added = torch.zeros_like(leads).scatter_(0, order, leads) & (score > earlier)
 
         row = torch.where(added, cell, self.cells.count)
         for name, values in zip(COLUMNS, (genotype, fitness, descriptor, path), strict=True):
             if values is not None:
                 getattr(self, name).index_copy_(0, row, values)
-        return Insertion(added, cell, sound)
+        return Insertion(added, score - earlier.nan_to_num(neginf=-self.offset), cell, finite)
 
-    def sample(self, count: int) -> Tensor:
-        """Genotypes drawn uniformly from the elites, with replacement: `[count, parameters]`."""
+    def sample(self, count: int) -> Elites:
+        """Copies of elites, drawn uniformly and with replacement."""
         seen = self.filled.cumsum(0)
         nth = (torch.rand(count, device=seen.device, dtype=torch.float64) * seen[-1]).long()
-        return self.genotype.index_select(0, torch.searchsorted(seen, nth, right=True))
+        return self.at(torch.searchsorted(seen, nth, right=True))
+
+    def at(self, cell: Tensor) -> Elites:
+        return Elites(*(getattr(self, name).index_select(0, cell) for name in Elites._fields))
 
     def copy_from(self, other: "Archive") -> None:
         """Of the genotypes and scores. Rows that were never filled stay untouched, and so take no memory."""
         cell = other.filled.nonzero()[:, 0]
         self.genotype.index_copy_(0, cell, other.genotype.index_select(0, cell))
         self.fitness.copy_(other.fitness)
+        self.descriptor.copy_(other.descriptor)
 
     def metrics(self) -> dict[str, float]:
         fitness = self.fitness[:-1][self.filled].double()

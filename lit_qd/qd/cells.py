@@ -37,7 +37,7 @@ class Grid(Cells):
     strides: Tensor
 
     def __init__(self, bounds: Bounds, shape: tuple[int, ...]) -> None:
-        require_memory(math.prod(shape), f"A grid of {math.prod(shape):,} cells", "`archive.shape`")
+        require_memory(math.prod(shape), f"A grid of {math.prod(shape):,} cells", "`archive.shape`", brief=True)
         super().__init__(bounds, math.prod(shape))
         self.shape = shape
         strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
@@ -59,7 +59,7 @@ class Voronoi(Cells):
         from scipy.spatial import KDTree
 
         samples = self.SAMPLES_PER_CELL * count
-        require_memory(4 * samples * len(bounds), f"A CVT of {count:,} cells", "`archive.cells`")
+        require_memory(4 * samples * len(bounds), f"A CVT of {count:,} cells", "`archive.cells`", brief=True)
         super().__init__(bounds, count)
         points = torch.rand(samples, len(bounds), generator=torch.Generator().manual_seed(0), dtype=torch.float64)
         centroids = points[:count].clone()

@@ -7,42 +7,55 @@ from pydantic import Field
 from lit_qd.settings.base import Count, Natural, NonNegative, Positive, Real, Settings, Share, Widths
 
 
-class LearnerSettings(Settings):
-    name: str
+class UpdateSettings(Settings):
+    """What any learner's gradient steps take."""
+
     hidden: Widths = (256, 256)
     learning_rate: Positive = 3e-4
-    final_rate_share: Share = 1.0
-    """The learning rate falls linearly to this share of itself at the horizon."""
     discount: Share = 0.99
     batch_size: Count = 256
-    episodes: Count = 1
-    """Episodes that each member plays an iteration, on each rank."""
 
 
-class OffPolicySettings(LearnerSettings):
+class ReplayUpdateSettings(UpdateSettings):
     buffer_size: Count = 1_000_000
-    updates_per_step: Positive = 1.0
-    random_steps: Natural = 1000
-    """Steps of uniformly random actions before learning starts."""
     tau: Share = 0.005
-    target_steps: Count = 1
-    """Rewards summed before a target bootstraps."""
     reward_scale: Positive = 1.0
-    own_share: Share = 0.0
-    """The share of a minibatch kept for the member's own episodes; the rest comes from everyone's."""
 
 
-class Td3Settings(OffPolicySettings):
-    name: Literal["td3"] = "td3"
-    noise: NonNegative = 0.1
-    held_noise: NonNegative = 0.0
-    """A further offset on the actions, held for `hold_steps` steps."""
-    hold_steps: Count = 10
+class Td3UpdateSettings(ReplayUpdateSettings):
+    """Shared by the TD3 learner and the archive algorithms' critic, which does no exploring."""
+
     policy_noise: NonNegative = 0.2
     noise_clip: NonNegative = 0.5
     policy_delay: Count = 2
     saturation_cost: NonNegative = 0.0
     """A cost on the actor's squared outputs. A saturated tanh has no gradient, and can hold a member for good."""
+
+
+class LearnerSettings(UpdateSettings):
+    name: str
+    final_rate_share: Share = 1.0
+    """The learning rate falls linearly to this share of itself at the horizon."""
+    episodes: Count = 1
+    """Episodes that each member plays an iteration, on each rank."""
+
+
+class OffPolicySettings(LearnerSettings, ReplayUpdateSettings):
+    updates_per_step: Positive = 1.0
+    random_steps: Natural = 1000
+    """Steps of uniformly random actions before learning starts."""
+    target_steps: Count = 1
+    """Rewards summed before a target bootstraps."""
+    own_share: Share = 0.0
+    """The share of a minibatch kept for the member's own episodes; the rest comes from everyone's."""
+
+
+class Td3Settings(OffPolicySettings, Td3UpdateSettings):
+    name: Literal["td3"] = "td3"
+    noise: NonNegative = 0.1
+    held_noise: NonNegative = 0.0
+    """A further offset on the actions, held for `hold_steps` steps."""
+    hold_steps: Count = 10
 
 
 class SacSettings(OffPolicySettings):

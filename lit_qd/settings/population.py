@@ -1,16 +1,18 @@
 """Settings of the algorithms that train a few members with a learner."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, model_validator
 
 from lit_qd.settings.base import AlgorithmSettings, Count, Natural, NonNegative, Positive, Real, Settings, Share, Widths
 
-Several = Annotated[Count, Field(ge=2)]
+MOST_MEMBERS = 1000
+Several = Annotated[Count, Field(ge=2, le=MOST_MEMBERS)]
 
 
 class PopulationSettings(AlgorithmSettings):
-    members: Count = 5
+    name: str = "custom"
+    members: Annotated[Count, Field(le=MOST_MEMBERS)] = 5
     evaluation_episodes: Count = 3
     """Episodes without exploration that score each member, every iteration. A task without noise needs one."""
 
@@ -19,7 +21,46 @@ class PopulationSettings(AlgorithmSettings):
             raise ValueError(f"algorithm={self.name} needs a learner: add learner=ppo, td3, dqn or sac")
 
 
-class IndependentSettings(PopulationSettings):
+class ScheduleSettings(Settings):
+    """When each member is pushed toward diversity. "Beta" is DDM's, or another method's own weight on it."""
+
+    beta_period: Count | None = None
+    """With a period, beta falls to 0 over that many iterations and starts again."""
+    beta_until: Share | None = None
+    """The share of the horizon after which beta is 0."""
+    near_best: Share = 0.03
+    """A return is near the best within this share of the best's lead over the mean return seen."""
+    spare_best: bool = False
+    """Whether beta is 0 for a member whose episodes come near the best return."""
+
+
+class RestartSettings(Settings):
+    restart_period: Count | None = None
+    """Iterations between restarts of the members that are not near the best return, or not apart from the others."""
+    min_separation: NonNegative = 0.0
+    """Two members' paths are apart if one strays this far from the other."""
+    restart_until: Share = 0.9
+    """The share of the horizon at which restarts end, and a member that failed takes back its last good policy."""
+
+
+class MemorySettings(Settings):
+    memory_weight: NonNegative = 0.0
+    """The weight of an episode's novelty against members' earlier embeddings."""
+    memory_length: Positive = 0.5
+    memory_every: Count = 10
+    memory_size: Count = 300
+
+
+class MemberSettings(MemorySettings, RestartSettings, ScheduleSettings, PopulationSettings):
+    """Of a method whose members are separate learners, with the parts that any such method can switch on."""
+
+    # A baseline or a control has these parts only if it is asked to.
+    not_carried: ClassVar = frozenset(
+        key for part in (ScheduleSettings, RestartSettings, MemorySettings) for key in part.model_fields
+    )
+
+
+class IndependentSettings(MemberSettings):
     name: Literal["independent"] = "independent"
 
 
@@ -44,24 +85,10 @@ class EncoderSettings(Settings):
         return self
 
 
-class DdmSettings(PopulationSettings):
+class DdmSettings(MemberSettings):
     name: Literal["ddm"] = "ddm"
     members: Several = 5
     beta: Share = 0.2
-    beta_period: Count | None = None
-    """With a period, beta falls to 0 over that many iterations and starts again."""
-    beta_until: Share | None = None
-    """The share of the horizon after which beta is 0."""
-    near_best: Share = 0.03
-    """A return is near the best within this share of the best's lead over the mean return seen."""
-    spare_best: bool = False
-    """Whether beta is 0 for a member whose episodes come near the best return."""
-    restart_period: Count | None = None
-    """Iterations between restarts of the members that are not near the best return, or not apart from the others."""
-    min_separation: NonNegative = 0.0
-    """Two members' paths are apart if one strays this far from the other."""
-    restart_until: Share = 0.9
-    """The share of the horizon at which restarts end, and a member that failed takes back its last good policy."""
     temperature: Positive = 1.0
     standardise_returns: bool = True
     observation_weights: Positive | dict[Natural, Positive] | None = None
@@ -85,14 +112,9 @@ class DdmSettings(PopulationSettings):
     """An episode's worth to a member: Div with it in that member's row, or the same to first order."""
     pool: Count = 256
     """Episodes that an off-policy learner trains on in an iteration, each with a fresh bonus."""
-    memory_weight: NonNegative = 0.0
-    """The weight of an episode's novelty against members' earlier embeddings."""
-    memory_length: Positive = 0.5
-    memory_every: Count = 10
-    memory_size: Count = 300
 
 
-class DvdSettings(PopulationSettings):
+class DvdSettings(MemberSettings):
     name: Literal["dvd"] = "dvd"
     members: Several = 5
     states: Count = 20
@@ -100,7 +122,7 @@ class DvdSettings(PopulationSettings):
     """The values of lambda among which Thompson sampling picks."""
 
 
-class P3sSettings(PopulationSettings):
+class P3sSettings(MemberSettings):
     name: Literal["p3s"] = "p3s"
     members: Several = 5
     period: Count = 250
@@ -110,7 +132,7 @@ class P3sSettings(PopulationSettings):
     min_distance: Positive = 0.05
 
 
-class QdRlSettings(PopulationSettings):
+class QdRlSettings(MemberSettings):
     name: Literal["qd_rl"] = "qd_rl"
     members: Several = 5
     neighbours: Count = 10

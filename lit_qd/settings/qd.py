@@ -1,8 +1,8 @@
 """Settings of the archive, and of the algorithms that evaluate batches of small policies."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from lit_qd.settings.base import (
     AlgorithmSettings,
@@ -15,8 +15,11 @@ from lit_qd.settings.base import (
     Share,
     Widths,
 )
+from lit_qd.settings.learners import Td3Settings, Td3UpdateSettings
 
 GRID_SIDE = 50
+CMA_POPULATION = 32
+MOST_CVT_CELLS = 100_000
 
 
 class ArchiveSettings(Settings):
@@ -24,7 +27,7 @@ class ArchiveSettings(Settings):
     """`auto` is a grid for one or two descriptor axes, or where `shape` is given, and a CVT otherwise."""
     shape: Widths | None = None
     """Grid cells along each axis; 50 each if left out."""
-    cells: Count = 2500
+    cells: Annotated[Count, Field(le=MOST_CVT_CELLS)] = 2500
     """Cells of a CVT."""
     replays: Natural = 4
     """Episodes for each elite when a run on a noisy task ends with corrected scores; 0 skips them."""
@@ -57,29 +60,44 @@ class ImaginationSettings(Settings):
     """Whether the batch shifts to plain children when imagined ones do no better."""
 
 
-class CriticSettings(Settings):
+class CriticSettings(Td3UpdateSettings):
     hidden: Widths = (64, 64)
     learning_rate: Positive = 1e-3
+    tau: Share = 0.02
     steps: Natural = 300
     """TD3 steps a generation."""
-    batch_size: Count = 256
-    buffer_size: Count = 1_000_000
-    discount: Share = 0.99
-    reward_scale: Positive = 1.0
-    tau: Share = 0.02
-    policy_noise: NonNegative = 0.2
-    noise_clip: NonNegative = 0.5
-    saturation_cost: NonNegative = 0.0
     child_steps: Natural = 30
     """Adam steps that a gradient child takes up the critic."""
     child_learning_rate: Positive = 1e-3
     child_batch_size: Count = 64
 
+    def learner(self) -> Td3Settings:
+        return Td3Settings(**self.model_dump(include=set(Td3UpdateSettings.model_fields)))
+
+
+class CmaSettings(Settings):
+    strategies: Count | None = None
+    """Evolution strategies that share the batch equally. Default: as many as leaves each 32 children or more."""
+    sigma: Positive = 0.02
+    """A strategy's first step size."""
+    archive_rate: Share = 0.01
+    """How fast a cell's threshold rises. At 0 the search only climbs fitness, and at 1 it only seeks new cells."""
+
+    def strategies_for(self, batch_size: int) -> int:
+        most = max(1, batch_size // CMA_POPULATION)
+        return self.strategies or next(count for count in range(most, 0, -1) if batch_size % count == 0)
+
 
 class BatchSettings(AlgorithmSettings):
+    name: str = "custom"
     hidden: Widths = (64, 64)
     batch_size: Count = 512
     """Policies evaluated a generation, over all ranks."""
+
+    @property
+    def transitions_kept(self) -> int:
+        """One buffer serves all of an algorithm's models, at the largest of their sizes."""
+        return 0
 
     def require_fit(self, learner: str | None, ranks: int) -> None:
         if learner is not None:
@@ -93,14 +111,30 @@ class MapElitesFamily(BatchSettings):
     line_sigma: NonNegative = 0.1
     variation: ImportPath | None = None
     """A function `(parents, partners) -> children` to use in place of iso+line."""
+    emitter: ImportPath | None = None
+    """A subclass of `lit_qd.Emitter` to use in place of iso+line."""
+    emitter_settings: dict[str, Any] = Field(default_factory=dict)
+    """Checked against that class's `Settings`."""
+
+    @model_validator(mode="after")
+    def _one_operator(self) -> Self:
+        if self.variation and self.emitter:
+            raise ValueError("takes a variation or an emitter, not both")
+        if self.emitter_settings and not self.emitter:
+            raise ValueError("has emitter_settings, but no emitter")
+        return self
 
     @property
     def user_code(self) -> list[str]:
-        return [self.variation] if self.variation else []
+        return [name for name in (self.variation, self.emitter) if name]
 
 
 class WithCritic(MapElitesFamily):
     critic: CriticSettings = Field(default_factory=CriticSettings)
+
+    @property
+    def transitions_kept(self) -> int:
+        return max(super().transitions_kept, self.critic.buffer_size)
 
     def action_mismatch(self, discrete: bool) -> str | None:
         if not discrete:
@@ -114,6 +148,10 @@ class WithCritic(MapElitesFamily):
 class WithSurrogate(MapElitesFamily):
     surrogate: SurrogateSettings = Field(default_factory=SurrogateSettings)
     imagination: ImaginationSettings = Field(default_factory=ImaginationSettings)
+
+    @property
+    def transitions_kept(self) -> int:
+        return max(super().transitions_kept, self.surrogate.buffer_size)
 
 
 class MapElitesSettings(MapElitesFamily):
@@ -134,6 +172,17 @@ class GdaQdSettings(WithSurrogate, WithCritic):
     name: Literal["gda_qd"] = "gda_qd"
     p_model: Share = 0.9
     """The share of a batch that skips the gradient."""
+
+
+class CmaMaeSettings(CmaSettings, BatchSettings):
+    name: Literal["cma_mae"] = "cma_mae"
+
+    @model_validator(mode="after")
+    def _batch_divides(self) -> Self:
+        strategies = self.strategies_for(self.batch_size)
+        if self.batch_size % strategies or self.batch_size < 2 * strategies:
+            raise ValueError(f"batch_size should be a multiple of strategies ({strategies}), and at least twice it")
+        return self
 
 
 class EsFamily(BatchSettings):

@@ -1,43 +1,61 @@
-"""Operators that make children from parents. Genotypes are `[children, parameters]`."""
+"""Children that climb a TD3 critic (Nilsson and Cully, 2021)."""
 
 from collections.abc import Callable
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from lit_qd import distributed
 from lit_qd.accelerate import Graphed, in_threads
+from lit_qd.learners.off_policy import Batch
+from lit_qd.learners.td3 import Td3
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.adam import Adam
+from lit_qd.qd.emitters.base import Emitter, Results, Search
 from lit_qd.settings.qd import CriticSettings
 
 
-class NoiseTable(nn.Module):
-    """Standard normal vectors as random windows of one long table: ten times cheaper than drawing them."""
+class CriticGradient(Emitter):
+    name = "gradient"
+    splits_work = True
+    settings: CriticSettings
 
-    table: Tensor
+    def __init__(self, search: Search, settings: CriticSettings) -> None:
+        super().__init__(search, settings)
+        assert search.replay is not None
+        self.replay = search.replay
+        self.critic = Td3(search.task, 1, settings.learner(), actor_hidden=search.actor.mlp.sizes[1:-1])
+        self.ascend = GradientOperator(search.actor, self.critic.action_slope, settings)
+        self.parents: Callable[[int], Tensor] = lambda count: self.archive.sample(count).genotype
+        """Gives so many genotypes to improve."""
 
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.size = size
-        self.register_buffer("table", torch.randn(2**21 + 8 * size), persistent=False)
+    def ask(self, count: int) -> Tensor:
+        return self.improve(self.parents(count))
 
-    def forward(self, count: int) -> Tensor:
-        """`[count, size]`."""
-        windows = self.table.unfold(0, self.size, 1)
-        return windows[torch.randint(len(windows), (count,), device=windows.device)]
+    def improve(self, parents: Tensor) -> Tensor:
+        """The parents' gradient children. TD3's own actor takes the first one's place."""
+        settings = self.settings
+        actor = self.critic.weights.detach()[: len(parents) if distributed.rank() == 0 else 0]
+        with self.search.timed("gradient"):
+            rows = max(1, settings.child_steps) * settings.child_batch_size
+            states = self.replay.sample(rows, newest=settings.buffer_size).state
+            return torch.cat([actor, self.ascend(parents[len(actor) :], self.critic.inputs(states))])
 
+    def begin(self) -> dict[str, float]:
+        return self.fit_critic()
 
-class IsoLine(nn.Module):
-    """child = parent + iso_sigma N(0, I) + line_sigma N(0, 1) (partner - parent), written over the parents."""
+    def tell(self, results: Results) -> dict[str, float]:
+        return self.fit_critic()
 
-    def __init__(self, parameters: int, iso_sigma: float, line_sigma: float) -> None:
-        super().__init__()
-        self.noise = NoiseTable(parameters)
-        self.iso_sigma, self.line_sigma = iso_sigma, line_sigma
+    def fit_critic(self) -> dict[str, float]:
+        settings = self.settings
 
-    def forward(self, parents: Tensor, partners: Tensor) -> Tensor:
-        along = self.line_sigma * torch.randn(len(parents), 1, device=parents.device)
-        return parents.lerp_(partners, along).add_(self.noise(len(parents)), alpha=self.iso_sigma)
+        def sample(updates: int) -> Batch:
+            steps = self.replay.sample(updates, 1, settings.batch_size, newest=settings.buffer_size)
+            return self.critic.batch(steps._replace(continues=settings.discount * steps.continues))
+
+        with self.search.timed("critic"):
+            return self.critic.fit(sample, settings.steps)
 
 
 class GradientOperator:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from torch import Tensor
 
@@ -11,10 +11,12 @@ from lit_qd.algorithms.results import archive_extras, header
 from lit_qd.collection.episodes import Episodes, paths
 from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError
+from lit_qd.memory import require_memory
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.stacked import StackedMLP
 from lit_qd.qd.archive import COLUMNS, Archive
 from lit_qd.qd.cells import make_cells
+from lit_qd.qd.emitters.base import Results
 from lit_qd.qd.scoring import corrected_metrics, replay_scores
 from lit_qd.runs.policies import Policies
 from lit_qd.settings.config import Config
@@ -25,33 +27,30 @@ from lit_qd.training.module import Algorithm, Metrics
 MUCH_OUTSIDE = 0.25
 
 
-class Generation(NamedTuple):
-    """All ranks' policies, in rank order."""
+class ArchiveSearch(Algorithm):
+    """Subclasses define `propose`, and a `learn` that calls `insert`."""
 
-    fitness: Tensor
-    descriptor: Tensor
-    added: Tensor
-    metrics: Metrics
-
-
-class BatchSearch(Algorithm):
+    Settings: ClassVar[Any] = BatchSettings
     saved: ClassVar = ["dropped"]
     settings: BatchSettings
 
     def __init__(self, config: Config, task: Task | None = None) -> None:
         super().__init__(config, task)
-        assert isinstance(config.algorithm, BatchSettings)
-        self.settings, task = config.algorithm, self.task
+        task = self.task
         if task.descriptor_bounds is None:
             raise InputError(
-                f"algorithm={self.settings.name} needs task.descriptor, with bounds. "
+                f"algorithm={config.algorithm.name} needs task.descriptor, with bounds. "
                 "Given a descriptor without them, `check` suggests some."
             )
         self.batch_size = self.settings.batch_size // config.trainer.ranks
         """This rank's."""
-        self.task.require_room_for(self.batch_size, "algorithm.batch_size or task.episode_length")
+        task.require_room_for(self.batch_size, "algorithm.batch_size or task.episode_length")
         sizes = (task.observation_size, *self.settings.hidden, task.actions.size)
         self.actor = Actor(StackedMLP(sizes), task.actions.discrete)
+        floats = 4 * self.batch_size * self.actor.mlp.parameter_count
+        require_memory(
+            floats, f"A batch of {self.batch_size:,} policies", "`algorithm.batch_size` or `algorithm.hidden`"
+        )
         cells = make_cells(config.archive, task.descriptor_bounds)
         self.archive = Archive(cells, self.actor.mlp.parameter_count, self.qd_offset)
         self.compiles = self.repays_compiling(self.settings.batch_size)
@@ -59,12 +58,12 @@ class BatchSearch(Algorithm):
         self.dropped = 0
         self._warns_outside = not task.starts_on_bounds
 
-    def insert(self, genotype: Tensor, episodes: Episodes) -> Generation:
-        """Offers every rank's policies to the archive, by their real scores."""
+    def insert(self, genotype: Tensor, episodes: Episodes) -> tuple[Results, Metrics]:
+        """Offers every rank's policies to the archive, by their real scores. The results are in rank order."""
         own = genotype, episodes.fitness[:, 0], episodes.descriptor[:, 0], paths(self.task, episodes)
         genotype, fitness, descriptor, path = map(distributed.gather, own)
         insertion = self.archive.add(genotype, fitness, descriptor, path)
-        self.dropped += int((~insertion.sound).sum())
+        self.dropped += int((~insertion.finite).sum())
         outside = float(self.archive.cells.outside(descriptor).float().mean())
         if outside > MUCH_OUTSIDE and self._warns_outside:
             self._warns_outside = False
@@ -75,7 +74,7 @@ class BatchSearch(Algorithm):
             )
         metrics = self.archive.metrics() | {"share_outside": outside, "dropped": self.dropped}
         metrics |= self.task.archive_metrics(self.archive.descriptor[:-1][self.archive.filled])
-        return Generation(fitness, descriptor, insertion.added, metrics)
+        return Results(genotype, fitness, descriptor, insertion.added, insertion.improvement), metrics
 
     def policies(self) -> Policies:
         elites, about = self.archive.elites(), header("elites", self.task, self.actor, self.archive)

@@ -1,0 +1,116 @@
+"""MAP-Elites inside a learned model of the task, to choose which of another emitter's children get a real episode."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from lit_qd import distributed
+from lit_qd.accelerate import tensor_cores
+from lit_qd.collection.rollout import Rollout
+from lit_qd.qd.archive import Archive, Elites
+from lit_qd.qd.emitters.base import Emitter, Results, Search, ask_share, tell_all
+from lit_qd.qd.surrogate import Surrogate
+from lit_qd.settings.qd import ImaginationSettings, SurrogateSettings
+
+
+class Imagined(Emitter):
+    """It gives fewer children than asked for when imagination finds no more that would enter the archive."""
+
+    saved: ClassVar = ["generation", "imagined_against_real"]
+    splits_work = True
+    settings: ImaginationSettings
+
+    def __init__(
+        self,
+        search: Search,
+        settings: ImaginationSettings,
+        model: SurrogateSettings,
+        make_inner: Callable[[Search], Emitter],
+        round_size: int,
+        fuse: bool = False,
+    ) -> None:
+        """The inner emitter works on the imagined archive, `round_size` children at a time on each rank."""
+        super().__init__(search, settings)
+        assert search.replay is not None
+        self.replay, self.round_size = search.replay, round_size
+        self.surrogate = Surrogate(search.task, model)
+        self.play = Rollout(search.task, search.actor, self.surrogate.forward, fuse=fuse)
+        self.scratch = _Scratch(self.archive.cells, self.archive.parameters_each, self.archive.offset)
+        self.inner = make_inner(replace(search, archive=self.scratch))
+        self.generation = 0
+        self.imagined_against_real = torch.empty(0)
+        """The last batch's descriptors, `[2, children, descriptor_size]`."""
+        self.promising = Elites(*[torch.empty(0)] * 3)
+        """The paper's add buffer, most promising first, with the scores that the model gave."""
+        self._metrics: dict[str, float] = {}
+
+    def ask(self, count: int) -> Tensor:
+        self._metrics = {}
+        if self.generation % self.surrogate.settings.refit_every == 0:
+            with self.search.timed("surrogate"):
+                self._metrics = self.surrogate.fit(self.replay)
+        self.generation += 1
+        with self.search.timed("imagination"):
+            self.promising = self.imagine(self.search.task.reset(self.round_size).to(self.archive.device))
+        ranks = distributed.world_size()
+        taken = ranks * min(count, len(self.promising.genotype) // ranks)
+        return self.promising.genotype[:taken][distributed.share(taken)]
+
+    def imagine(self, start: Tensor) -> Elites:
+        """`start` holds a start state for each of this rank's children. All ranks get the same result."""
+        real, scratch, batch_size = self.archive, self.scratch, len(start) * distributed.world_size()
+        scratch.copy_from(real)
+        rounds, held = 0, 0
+        while rounds < self.settings.rounds and held < (self.settings.add_buffer or batch_size):
+            self.round(start)
+            # The add buffer is the cells that imagined children hold, so one that was since beaten drops out.
+            improved = scratch.fitness[:-1] > real.fitness[:-1]
+            rounds, held = rounds + 1, int(improved.sum())
+        self._metrics["imagination_rounds"] = rounds
+
+        gain = scratch.fitness[:-1] - torch.where(real.filled, real.fitness[:-1], -real.offset)
+        order = torch.where(improved, gain, -torch.inf).argsort(descending=True, stable=True)
+        return scratch.at(order[: min(held, batch_size)])
+
+    def round(self, start: Tensor) -> None:
+        children = ask_share(self.inner, len(start))
+        with tensor_cores(start.device):
+            episodes = self.play(children, start=start)
+        scored = [distributed.gather(each) for each in (children, episodes.fitness[:, 0], episodes.descriptor[:, 0])]
+        insertion = self.scratch.add(*scored)
+        tell_all(self.inner, Results(scored[0], scored[1], scored[2], insertion.added, insertion.improvement))
+
+    def sample(self, count: int) -> Tensor:
+        """Genotypes drawn from the add buffer, or from the archive if that is empty."""
+        pool = self.promising if len(self.promising.genotype) else self.archive.sample(self.round_size)
+        return pool.genotype[torch.randint(len(pool.genotype), (count,), device=self.archive.device)]
+
+    def tell(self, results: Results) -> dict[str, float]:
+        count = len(results.fitness)
+        fitness, descriptor = self.promising.fitness[:count], self.promising.descriptor[:count]
+        self.imagined_against_real = torch.stack([descriptor, results.descriptor]).cpu()
+        if count < 2:
+            return self._metrics
+        return self._metrics | {
+            "imagined_descriptor_error": float((descriptor - results.descriptor).norm(dim=1).nanmean()),
+            "imagined_return_correlation": _correlation(fitness, results.fitness),
+        }
+
+
+def _correlation(left: Tensor, right: Tensor) -> float:
+    pairs = torch.stack([left, right]).double()
+    pairs = pairs[:, pairs.isfinite().all(0)]
+    return float(pairs.corrcoef()[0, 1].nan_to_num(0)) if pairs.shape[1] > 1 else 0.0
+
+
+class _Scratch(Archive):
+    """Every generation starts it afresh, so checkpoints leave it out."""
+
+    def get_extra_state(self) -> dict[str, Tensor]:
+        return {}
+
+    def set_extra_state(self, state: dict[str, Tensor]) -> None:
+        pass
