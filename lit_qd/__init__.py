@@ -1,7 +1,9 @@
 """Train many different good policies."""
 
-from importlib import import_module
-from typing import Any
+# Under `python -m lit_qd` this file runs while the working folder can still shadow any module, so it imports none.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 # Exported lazily, so that a config is checked before torch and Lightning are imported.
 _EXPORTS = {
@@ -23,7 +25,9 @@ _EXPORTS = {
 __all__ = list(_EXPORTS)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
+    from importlib import import_module
+
     if name not in _EXPORTS:
         raise AttributeError(f"module 'lit_qd' has no attribute {name!r}")
     return getattr(import_module(_EXPORTS[name]), name)

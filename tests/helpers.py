@@ -31,7 +31,7 @@ TINY = {
     "pga_me": ("algorithm=pga_me", *_BATCH, *_CRITIC),
     "da_qd": ("algorithm=da_qd", *_BATCH, *_SURROGATE),
     "gda_qd": ("algorithm=gda_qd", *_BATCH, *_CRITIC, *_SURROGATE, "algorithm.p_model=0.7"),
-    **{name: (f"algorithm={name}", *_BATCH) for name in ("es", "ns_es", "nsr_es", "nsra_es")},
+    **{name: (f"algorithm={name}", *_BATCH) for name in ("cma_mae", "es", "ns_es", "nsr_es", "nsra_es")},
     **{name: (f"algorithm={name}", *LEARNERS["sac"]) for name in ("diayn", "smerl")},
     **{
         f"{method}_{name}": (f"algorithm={method}", *LEARNERS[name])
@@ -45,6 +45,10 @@ TINY = {
 
 def module_for(*overrides, preset=None, out=None, task=None):
     return lit_qd.build(lit_qd.configure(preset, "trainer.accelerator=cpu", *overrides), out, task)
+
+
+def part(module, kind):
+    return next(each for each in module.modules() if isinstance(each, kind))
 
 
 def train(module):

@@ -7,17 +7,19 @@ from typing import Any, ClassVar
 from torch import Tensor
 
 from lit_qd import distributed
-from lit_qd.algorithms.results import archive_extras, header
+from lit_qd.algorithms.results import Scored, may_be_noisy, policies_of
 from lit_qd.collection.episodes import Episodes, paths
 from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError
 from lit_qd.memory import require_memory
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.stacked import StackedMLP
-from lit_qd.qd.archive import COLUMNS, Archive
+from lit_qd.networks.state import ObservationScaler
+from lit_qd.qd.archive import Archive
 from lit_qd.qd.cells import make_cells
 from lit_qd.qd.emitters.base import Results
-from lit_qd.qd.scoring import corrected_metrics, replay_scores
+from lit_qd.qd.labelling import Labeller, label_elites
+from lit_qd.qd.scoring import corrected_metrics
 from lit_qd.runs.policies import Policies
 from lit_qd.settings.config import Config
 from lit_qd.settings.qd import BatchSettings
@@ -46,7 +48,8 @@ class ArchiveSearch(Algorithm):
         """This rank's."""
         task.require_room_for(self.batch_size, "algorithm.batch_size or task.episode_length")
         sizes = (task.observation_size, *self.settings.hidden, task.actions.size)
-        self.actor = Actor(StackedMLP(sizes), task.actions.discrete)
+        self.scaled = self.survey.scaler() if config.standardise_observations else ObservationScaler(task.observations)
+        self.actor = Actor(StackedMLP(sizes), task.actions.discrete, self.scaled)
         floats = 4 * self.batch_size * self.actor.mlp.parameter_count
         require_memory(
             floats, f"A batch of {self.batch_size:,} policies", "`algorithm.batch_size` or `algorithm.hidden`"
@@ -57,6 +60,14 @@ class ArchiveSearch(Algorithm):
         self.play = Rollout(task, self.actor, fuse=self.compiles)
         self.dropped = 0
         self._warns_outside = not task.starts_on_bounds
+        self._labelled: dict[int, Scored] = {}
+        """By the iteration whose elites they describe."""
+
+    def on_fit_start(self) -> None:
+        super().on_fit_start()
+        # Ranks have surveyed the task apart, and one that is not repeatable has shown each something else.
+        for statistic in self.scaled.buffers():
+            statistic.copy_(distributed.gather(statistic.unsqueeze(0))[0])
 
     def insert(self, genotype: Tensor, episodes: Episodes) -> tuple[Results, Metrics]:
         """Offers every rank's policies to the archive, by their real scores. The results are in rank order."""
@@ -77,13 +88,27 @@ class ArchiveSearch(Algorithm):
         return Results(genotype, fitness, descriptor, insertion.added, insertion.improvement), metrics
 
     def policies(self) -> Policies:
-        elites, about = self.archive.elites(), header("elites", self.task, self.actor, self.archive)
-        genotype, fitness, descriptor, path = (elites[name] for name in COLUMNS)
-        return Policies(about, genotype, fitness, descriptor, path, archive_extras(self.archive))
+        elites, fresh = self.archive.elites(), self._labelled.get(self.counters.iteration)
+        scored = fresh or Scored.in_training(self.task, elites["fitness"], elites["descriptor"], elites["path"])
+        policies = policies_of("elites", self.task, self.actor, elites["genotype"], scored, self.archive)
+        if fresh:
+            # Pictures show each policy in the cell where it really belongs.
+            cell = self.archive.cells(policies.descriptor.to(self.device))
+            policies.extras |= {"archive_cell": cell, "archive_fitness": policies.fitness}
+        return policies
 
     def label_policies(self, on_progress: Callable[[float], None]) -> Metrics:
-        weights, replays = self.archive.elites()["genotype"], self.config.archive.replays
-        if not (self.task.noisy and replays and len(weights)):
+        weights, counters, replays = self.archive.elites()["genotype"], self.counters, self.config.archive.replays
+        if replays == 0 or not len(weights) or not may_be_noisy(self.task):
             return {}
-        scores = replay_scores(Rollout(self.task, self.actor), weights, replays)
-        return corrected_metrics(self.archive.cells, self.qd_offset, *scores)
+        labeller = Labeller(self.play, weights, self.batch_size, on_progress)
+        found = label_elites(labeller, self.archive, self.task.noisy, counters.evaluations, counters.env_steps, replays)
+        if found is None:
+            return {}
+        labels, best = found
+        self._labelled = {counters.iteration: Scored(labels, "fresh", best)}
+        scores = (each.to(self.device) for each in (labels.fitness, labels.descriptor))
+        return corrected_metrics(self.archive.cells, self.qd_offset, *scores) | {
+            "corrected_max_fitness": float(labels.fitness[best]),
+            "labelling_episodes": labeller.played,
+        }

@@ -16,7 +16,7 @@ from lit_qd.learners.sac import Sac
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.adam import Adam
 from lit_qd.networks.stacked import StackedMLP
-from lit_qd.networks.state import RunningMoments
+from lit_qd.networks.state import Standardiser
 from lit_qd.settings.config import Config
 from lit_qd.settings.learners import SacSettings
 from lit_qd.settings.population import DiaynSettings, SmerlSettings
@@ -38,7 +38,7 @@ class Diayn(Population):
         assert isinstance(config.learner, SacSettings)
         sac = Sac(self.task, 1, config.learner, extra_inputs=self.members)
         self.use_learner(sac, self._without_skill(sac.explorer), self._without_skill(sac.actor))
-        self.scaled = RunningMoments(2)
+        self.scaled = Standardiser(2)
         self.discriminator = StackedMLP((2, *self.settings.discriminator_hidden, self.members))
         self.discriminator_weights = nn.Parameter(self.discriminator.initial(1))
         self.optimiser = Adam([self.discriminator_weights], self.settings.discriminator_learning_rate)

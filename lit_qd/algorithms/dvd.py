@@ -57,7 +57,7 @@ class Dvd(Independent):
         return ((1 - self.weight) * loss).sum() - kernel_determinant(weighted)
 
     def diversify(self, episodes: Episodes) -> tuple[None, Metrics]:
-        mean_return = float(distributed.mean(episodes.fitness.nanmean()))
+        mean_return = float(distributed.mean(episodes.fitness[episodes.fitness.isfinite()].mean()))
         if self.arm is not None:
             self.record[self.arm][0 if mean_return > self.last_return else 1] += 1
         random = np.random.default_rng(self.shared_random.initial_seed())

@@ -1,15 +1,16 @@
 """What algorithms with a few members share: scoring them without exploration, every iteration."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from lit_qd import distributed
-from lit_qd.algorithms.results import archive_extras, header
+from lit_qd.algorithms.results import Scored, may_be_noisy, policies_of
 from lit_qd.collection.episode_replay import EpisodeReplay
-from lit_qd.collection.episodes import Episodes, masked_mean, paths
+from lit_qd.collection.episodes import Episodes, masked_mean, paths, usable_steps
 from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError
 from lit_qd.learners.base import Learner
@@ -17,6 +18,8 @@ from lit_qd.learners.guard import DivergenceGuard
 from lit_qd.networks.actor import Actor
 from lit_qd.qd.archive import Archive
 from lit_qd.qd.cells import make_cells
+from lit_qd.qd.labelling import Labeller, label_members
+from lit_qd.qd.scoring import finite_mean
 from lit_qd.runs.policies import Policies
 from lit_qd.settings.config import Config
 from lit_qd.settings.population import PopulationSettings
@@ -25,6 +28,7 @@ from lit_qd.training.module import Algorithm, Metrics
 
 HELD_WINDOW = 25
 HELD_SHARE = 0.8
+LABELLING_BATCH = 64
 
 
 def held_routes(history: list[list[str]]) -> int:
@@ -53,6 +57,8 @@ class Population(Algorithm):
         """From the last evaluation, by member."""
         self.route_history: list[list[str]] = []
         self.goal_episodes = self.evaluation_episodes = self.divergences = 0
+        self._labelled: dict[int, tuple[Scored, dict[str, Tensor]]] = {}
+        """With the task's own scores, by the iteration whose members they describe."""
 
     def use_learner(self, learner: Learner, explorer: Actor, actor: Actor) -> None:
         self.learner = learner
@@ -78,27 +84,48 @@ class Population(Algorithm):
 
     def learn(self, episodes: Episodes, steps: int) -> Metrics:
         self.replay.add(episodes)
-        self.learner.anneal(self.progress)
-        metrics = self.update(episodes, steps)
-        self.divergences += self.guard()
+        # Ranks update in step, so one whose episodes have all failed holds the others back too.
+        all_have_episodes = bool(distributed.gather(episodes.fitness.isfinite().any().view(1)).all())
+        metrics = self._guarded_update(episodes, steps) if all_have_episodes else {}
         if self.task.has_goal:
             self.goal_episodes += int(distributed.total(self.task.at_goal(episodes.state[:, :, -1]).sum()))
         with self.timed("evaluation"):
             scores = self.evaluate()
+        returns = distributed.gather(episodes.fitness)
         return (
             scores
             | metrics
             | {
-                "training_return_mean": float(distributed.mean(episodes.fitness.nanmean())),
+                "training_return_mean": float(returns[returns.isfinite()].mean()),
                 "updates": self.learner.updates,
                 "divergences": self.divergences,
                 "evaluation_episodes": self.evaluation_episodes,
             }
         )
 
+    def _guarded_update(self, episodes: Episodes, steps: int) -> Metrics:
+        learner = self.learner
+        learner.anneal(self.progress)
+        # On policy, an update must see observations as the members saw them when they acted.
+        if not learner.on_policy and not all(part.classes for part in self.task.observations):
+            self._rescale(episodes)
+        metrics = self.update(episodes, steps)
+        if learner.on_policy:
+            self._rescale(episodes)
+        self.divergences += self.guard()
+        return metrics
+
+    def _rescale(self, episodes: Episodes) -> None:
+        if self.config.standardise_observations:
+            self.learner.scaled.update(self.task.observe(episodes.state[:, :, :-1][usable_steps(episodes)]))
+
     def evaluate(self) -> Metrics:
-        task = self.task
-        played = self.play_greedy(self.member_weights(), self.settings.evaluation_episodes if task.noisy else 1)
+        """On shared seeds, so that members differ in their scores only as far as they differ in what they do."""
+        task, weights = self.task, self.member_weights()
+        if task.noisy:
+            played = self.play_greedy.on_shared_seeds(weights, self.settings.evaluation_episodes)
+        else:
+            played = self.play_greedy(weights)
         further = task.member_scores(played.state, played.action, played.alive)
         by_episode = further | {
             "fitness": played.fitness,
@@ -107,17 +134,17 @@ class Population(Algorithm):
         }
         by_episode = {name: distributed.gather(values, dim=1) for name, values in by_episode.items()}
         self.evaluation_episodes += by_episode["fitness"].numel()
-        scores = {name: values.nanmean(1) for name, values in by_episode.items()}
+        scores = {name: finite_mean(values, by_episode["fitness"]) for name, values in by_episode.items()}
         scores["path"] = distributed.gather(paths(task, played))[: self.members]
         self.evaluation = {name: values.cpu() for name, values in scores.items()}
 
         fitness, distances = scores["fitness"], torch.pdist(scores["observation"])
         metrics = {
             "return_mean": float(fitness.nanmean()),
-            "return_best": float(fitness.nan_to_num(-torch.inf).max()),
+            "return_best": _highest(fitness),
             "diversity": float(distances.nanmean()) if len(distances) else 0.0,
         }
-        metrics |= {name: float(scores[name].nan_to_num(-torch.inf).max()) for name in further}
+        metrics |= {name: _highest(scores[name]) for name in further}
         if task.has_goal:
             metrics |= self._goal_metrics(played)
         if self.archive is not None:
@@ -144,9 +171,32 @@ class Population(Algorithm):
             "goal_episodes": self.goal_episodes / self.members,
         }
 
+    def label_policies(self, on_progress: Callable[[float], None]) -> Metrics:
+        if self.config.archive.replays == 0 or not may_be_noisy(self.task):
+            return {}
+        labeller = Labeller(self.play_greedy, self.member_weights(), LABELLING_BATCH, on_progress)
+        if (found := label_members(labeller, self.task.noisy, self.counters.evaluations)) is None:
+            return {}
+        labels, best, further = found
+        self._labelled = {self.counters.iteration: (Scored(labels, "fresh", best), further)}
+        return {name: _highest(values) for name, values in further.items()} | {
+            "return_mean": float(labels.fitness.nanmean()),
+            "return_best": float(labels.fitness[best]),
+            "labelling_episodes": labeller.played,
+        }
+
     def policies(self) -> Policies:
-        routes = tuple(self.route_history[-1]) if self.route_history else ()
-        extras = dict(self.evaluation) | ({} if self.archive is None else archive_extras(self.archive))
-        about = header("members", self.task, self.play_greedy.actor, self.archive, routes)
+        extras, task = dict(self.evaluation), self.task
+        episodes = self.settings.evaluation_episodes * self.config.trainer.ranks if task.noisy else 1
         fitness, descriptor, path = (extras.pop(name) for name in ("fitness", "descriptor", "path"))
-        return Policies(about, self.member_weights(), fitness, descriptor, path, extras)
+        last = Scored.in_training(task, fitness, descriptor, path, episodes)
+        scored, further = self._labelled.get(self.counters.iteration, (last, {}))
+        routes = tuple(self.route_history[-1]) if self.route_history else ()
+        weights = self.member_weights()
+        policies = policies_of("members", task, self.play_greedy.actor, weights, scored, self.archive, routes)
+        policies.extras |= extras | further
+        return policies
+
+
+def _highest(values: Tensor) -> float:
+    return max(values[values.isfinite()].tolist(), default=torch.nan)

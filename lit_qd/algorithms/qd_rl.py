@@ -13,7 +13,7 @@ from lit_qd.errors import InputError
 from lit_qd.learners.base import Bonus
 from lit_qd.memory import require_memory
 from lit_qd.networks.state import standardised
-from lit_qd.qd.scoring import novelty
+from lit_qd.qd.scoring import finite_mean, novelty
 from lit_qd.settings.config import Config
 from lit_qd.settings.population import QdRlSettings
 from lit_qd.tasks.base import Task
@@ -73,9 +73,10 @@ class QdRl(Independent):
 
     def store(self, episodes: Episodes) -> None:
         """Adds the actors that played `episodes`. A full archive drops its most dominated entries."""
-        returns, outcomes = (
-            distributed.gather(each, dim=1).nanmean(1).cpu() for each in (episodes.fitness, episodes.descriptor)
+        fitness, descriptor = (
+            distributed.gather(each, dim=1).cpu() for each in (episodes.fitness, episodes.descriptor)
         )
+        returns, outcomes = finite_mean(fitness, fitness), finite_mean(descriptor, fitness)
         finite = returns.isfinite()
         self.actors = torch.cat([self.actors, self.learner.weights.detach().cpu()[finite]])
         self.returns, self.outcomes = (

@@ -1,20 +1,48 @@
 """Describes an algorithm's policies and archive for the policies file."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
+import torch
 from torch import Tensor
 
 from lit_qd.networks.actor import Actor
+from lit_qd.networks.label import Basis
 from lit_qd.qd.archive import Archive
 from lit_qd.qd.cells import Grid, Voronoi
-from lit_qd.runs.policies import Header
+from lit_qd.qd.labelling import Labels
+from lit_qd.runs.policies import Header, Policies
 from lit_qd.tasks.base import Task
 
 
-def header(
-    kind: Literal["elites", "members"], task: Task, actor: Actor, archive: Archive | None, routes: tuple[str, ...] = ()
-) -> Header:
-    return Header(
+class Scored(NamedTuple):
+    """Labels, and what they rest on."""
+
+    labels: Labels
+    basis: Basis
+    best: int | None = None
+
+    @classmethod
+    def in_training(cls, task: Task, fitness: Tensor, descriptor: Tensor, path: Tensor, episodes: int = 1) -> "Scored":
+        spreads = (torch.full_like(each, torch.nan if task.noisy else 0) for each in (fitness, descriptor))
+        labels = Labels._make([fitness, descriptor, *spreads, torch.full((len(fitness),), episodes), path])
+        return cls(labels, "provisional" if task.noisy else "exact")
+
+
+def may_be_noisy(task: Task) -> bool:
+    """A few episodes before training can miss noise that is rare, or that only trained policies meet."""
+    return task.noisy or not type(task).__module__.startswith("lit_qd.tasks.builtin.")
+
+
+def policies_of(
+    kind: Literal["elites", "members"],
+    task: Task,
+    actor: Actor,
+    weights: Tensor,
+    scored: Scored,
+    archive: Archive | None,
+    routes: tuple[str, ...] = (),
+) -> Policies:
+    header = Header(
         kind=kind,
         mlp=actor.mlp,
         observations=task.observations,
@@ -24,10 +52,14 @@ def header(
         descriptor_is_position=task.descriptor_reduce == "final" and len(task.descriptor_bounds or ()) == 2,
         grid=archive.cells.shape if archive is not None and isinstance(archive.cells, Grid) else None,
         routes=routes,
+        basis=scored.basis,
+        best=scored.best,
     )
+    extras = {} if archive is None else _archive_extras(archive)
+    return Policies(header, actor.on_raw(weights).cpu(), *(column.cpu() for column in scored.labels), extras=extras)
 
 
-def archive_extras(archive: Archive) -> dict[str, Tensor]:
+def _archive_extras(archive: Archive) -> dict[str, Tensor]:
     cells, cell = archive.cells, archive.filled.nonzero()[:, 0]
     extras = {"archive_cell": cell, "archive_fitness": archive.fitness[cell]}
     if isinstance(cells, Voronoi):

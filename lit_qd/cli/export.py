@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 
 from lit_qd.cli.arguments import add_policy_choice, add_run, chosen_index, output_file
 from lit_qd.cli.imports import heavy_imports
-from lit_qd.reports.tables import number
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,6 +23,5 @@ def run(arguments: Namespace) -> None:
     index = chosen_index(arguments, policies)
     policy = policies[index]
     export(policy, out)
-    descriptor = f", descriptor [{', '.join(map(number, policy.descriptor))}]" if policy.descriptor else ""
-    print(f"Wrote {out}: policy {index}, fitness {number(policy.fitness)}{descriptor}.")
+    print(f"Wrote {out}: policy {index}, {policy.label}.")
     print(f"Inputs, in order: {', '.join(input_names(policy))}.")

@@ -33,3 +33,4 @@ def run(arguments: Namespace) -> None:
     clip = record(config, policies, index, arguments.seed, arguments.path)
     save(clip, out)
     print(f"Wrote {out}: policy {index}, {clip.steps:,} steps, return {number(clip.episode_return)}.")
+    print(f"The policy has {policies.label(index)}.")

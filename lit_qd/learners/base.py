@@ -11,7 +11,8 @@ from lit_qd.collection.episode_replay import EpisodeReplay
 from lit_qd.collection.episodes import Episodes
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.adam import Adam
-from lit_qd.networks.state import Stateful
+from lit_qd.networks.state import ObservationScaler
+from lit_qd.networks.stateful import Stateful
 from lit_qd.settings.learners import LearnerSettings
 from lit_qd.tasks.base import Task
 
@@ -25,7 +26,7 @@ class Bonus(NamedTuple):
 
 
 Regulariser = Callable[[Tensor, Tensor], Tensor]
-"""The actors' losses `[members]` and a minibatch's observations `[members, rows, size]` -> the loss to descend.
+"""The actors' losses `[members]` and a minibatch's scaled observations `[members, rows, size]` -> the loss to descend.
 
 It is replayed from a CUDA graph, so the tensors that it reads must change only in place."""
 
@@ -44,8 +45,12 @@ class Learner(Stateful):
     optimiser: Adam
     """The one that trains `weights`, its first parameter."""
 
-    def __init__(self, task: Task, members: int, settings: LearnerSettings) -> None:
+    def __init__(
+        self, task: Task, members: int, settings: LearnerSettings, scaled: ObservationScaler | None = None
+    ) -> None:
         super().__init__()
+        self.scaled = scaled or ObservationScaler(task.observations)
+        """It changes nothing until its owner updates it."""
         self.members, self.settings = members, settings
         self.observe, self.actions, self.episode_length = task.observe, task.actions, task.episode_length
         self.register_buffer("target_weights", None)
@@ -61,7 +66,7 @@ class Learner(Stateful):
         return self.actor
 
     def policies(self) -> Tensor:
-        """Each member's policy without exploration, as a genotype of `actor` on raw observations."""
+        """Each member's policy without exploration, as a genotype of `actor`."""
         return self.weights.detach()
 
     def explore(self, progress: float) -> Plan:
@@ -73,14 +78,15 @@ class Learner(Stateful):
         raise NotImplementedError
 
     def act(self, observation: Tensor, weights: Tensor | None = None) -> Tensor:
-        """Differentiable actions, or action probabilities: `[members, rows, actions]`."""
+        """Differentiable actions, or action probabilities, from scaled observations: `[members, rows, actions]`."""
         return self.actor.smooth(self.weights if weights is None else weights, observation)
 
     def act_on_raw(self, observation: Tensor) -> Tensor:
-        return self.act(observation)
+        return self.act(self.scaled(observation))
 
     def inputs(self, state: Tensor) -> Tensor:
-        return self.observe(state)
+        """What the networks see of a state."""
+        return self.scaled(self.observe(state))
 
     def divergence(self, observation: Tensor, other: Tensor) -> Tensor:
         """`[members]`: how far each member acts from the same row of the weights `other`."""

@@ -20,7 +20,7 @@ class Dqn(OffPolicy):
 
     def __init__(self, task: Task, members: int, settings: DqnSettings) -> None:
         super().__init__(task, members, settings)
-        self.actor = Actor(StackedMLP((task.observation_size, *settings.hidden, task.actions.size)), discrete=True)
+        self.actor = Actor(StackedMLP((task.observation_size, *settings.hidden, task.actions.size)), True, self.scaled)
         self.weights = nn.Parameter(self.actor.mlp.initial(members, last_gain=0.1))
         self.register_buffer("target_weights", self.weights.detach().clone())
         self.optimiser = Adam([self.weights], settings.learning_rate)

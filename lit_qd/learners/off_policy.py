@@ -14,6 +14,7 @@ from lit_qd.collection.replay import Transitions
 from lit_qd.learners.base import Bonus, Learner
 from lit_qd.networks.actor import random_actions
 from lit_qd.networks.stacked import StackedMLP
+from lit_qd.networks.state import ObservationScaler
 from lit_qd.settings.learners import OffPolicySettings
 from lit_qd.tasks.base import Task
 
@@ -22,7 +23,7 @@ ROWS_AT_ONCE = 2**16
 
 
 class Batch(NamedTuple):
-    """`[members, rows, ...]`, or a block of them, `[updates, members, rows, ...]`."""
+    """`[members, rows, ...]`, or a block of them, `[updates, members, rows, ...]`. Observations are scaled."""
 
     observation: Tensor
     action: Tensor
@@ -34,8 +35,10 @@ class Batch(NamedTuple):
 class OffPolicy(Learner):
     settings: OffPolicySettings
 
-    def __init__(self, task: Task, members: int, settings: OffPolicySettings) -> None:
-        super().__init__(task, members, settings)
+    def __init__(
+        self, task: Task, members: int, settings: OffPolicySettings, scaled: ObservationScaler | None = None
+    ) -> None:
+        super().__init__(task, members, settings, scaled)
         self._graphed_update = Graphed(self.update, collective=True)
 
     def noise(self, progress: float) -> Tensor:
@@ -83,7 +86,7 @@ class OffPolicy(Learner):
     def batch(self, steps: Transitions) -> Batch:
         """`steps.continues` must already hold the discount."""
         reward = self.settings.reward_scale * steps.reward
-        return Batch(self.observe(steps.state), steps.action, reward, self.observe(steps.next_state), steps.continues)
+        return Batch(self.inputs(steps.state), steps.action, reward, self.inputs(steps.next_state), steps.continues)
 
     def fit(self, sample: Callable[[int], Batch], updates: int) -> dict[str, float]:
         """Takes `updates` steps; `sample` gives a block of so many minibatches."""

@@ -16,7 +16,7 @@ from lit_qd.learners.ranking import favouring_the_best, ranked_returns
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.adam import Adam
 from lit_qd.networks.stacked import StackedMLP
-from lit_qd.networks.state import ObservationScaler, RunningMoments, standardised
+from lit_qd.networks.state import RunningMoments, standardised
 from lit_qd.settings.learners import PpoSettings
 from lit_qd.tasks.base import Task
 
@@ -24,7 +24,7 @@ from lit_qd.tasks.base import Task
 class Steps(NamedTuple):
     """`[members, rows, size]`; the last three have size 1."""
 
-    observation: Tensor
+    observation: Tensor  # scaled
     action: Tensor  # as drawn, before the task clipped it
     log_probability: Tensor
     advantage: Tensor
@@ -40,14 +40,13 @@ class Ppo(Learner):
     def __init__(self, task: Task, members: int, settings: PpoSettings) -> None:
         super().__init__(task, members, settings)
         size, actions = task.observation_size, task.actions
-        self.actor = Actor(StackedMLP((size, *settings.hidden, actions.size), "tanh"), actions.discrete)
+        self.actor = Actor(StackedMLP((size, *settings.hidden, actions.size), "tanh"), actions.discrete, self.scaled)
         self.critic = StackedMLP((size, *settings.hidden, 1), "tanh")
         log_std = torch.full((members, 0 if actions.discrete else actions.size), settings.initial_log_std)
         self.weights = nn.Parameter(torch.cat([self.actor.mlp.initial(members, last_gain=0.01), log_std], dim=1))
         self.critics = nn.Parameter(self.critic.initial(members))
         trained = [self.weights] if settings.rank_temperature else [self.weights, self.critics]
         self.optimiser = Adam(trained, settings.learning_rate, settings.max_grad_norm)
-        self.scaled = ObservationScaler(task.observations)
         self.returns = RunningMoments(1)
         self._graphed_update = Graphed(self.update, collective=True)
         self._noise = torch.empty(0)
@@ -59,10 +58,10 @@ class Ppo(Learner):
         return network, log_std.unsqueeze(1)
 
     def policies(self) -> Tensor:
-        return self.actor.mlp.with_input_scaling(self.split(self.weights)[0], self.scaled.mean, self.scaled.std)
+        return self.split(self.weights.detach())[0]
 
     def act(self, observation: Tensor, weights: Tensor | None = None) -> Tensor:
-        return super().act(self.scaled(observation), self.split(self.weights if weights is None else weights)[0])
+        return super().act(observation, self.split(self.weights if weights is None else weights)[0])
 
     def divergence(self, observation: Tensor, other: Tensor) -> Tensor:
         if self.actions.discrete:
@@ -92,7 +91,7 @@ class Ppo(Learner):
 
     def losses(self, steps: Steps) -> tuple[Tensor, Tensor, Tensor]:
         """The clipped objective's loss, the value loss and the entropy, `[members]` each."""
-        observation, clip = self.scaled(steps.observation), self.settings.clip
+        observation, clip = steps.observation, self.settings.clip
         log_probability, entropy = self.log_probability(observation, steps.action)
         ratio = (log_probability - steps.log_probability).exp()
         gain = torch.minimum(ratio * steps.advantage, ratio.clamp(1 - clip, 1 + clip) * steps.advantage)
@@ -124,7 +123,6 @@ class Ppo(Learner):
             rows = (torch.rand(live.shape, device=device) + ~live).argsort(1).gather(1, slots)
             for fields in zip(*(at_steps(field, rows).chunk(minibatches, 1) for field in data), strict=True):
                 losses.append(self._graphed_update(Steps(*fields)))
-        self.scaled.update(data.observation[live])
         self.updates += self.members * len(losses)
         self.steps += steps
         return {} if settings.rank_temperature else {"value_loss": float(torch.stack(losses).mean())}
@@ -132,25 +130,27 @@ class Ppo(Learner):
     @torch.no_grad()
     def experience(self, episodes: Episodes, live: Tensor, bonus: Bonus | None) -> Steps:
         """Every step of the batch, live or not, `[members, episodes * time, ...]`."""
-        settings, time, sound = self.settings, live.shape[2], live[..., 0]
-        observation = self.observe(episodes.state).nan_to_num(0, 0, 0)  # [members, episodes, time + 1, size]
+        settings, time, finite = self.settings, live.shape[2], live[..., 0]
+        observation = self.inputs(episodes.state).nan_to_num(0, 0, 0)  # [members, episodes, time + 1, size]
         if settings.rank_temperature:
-            scores = _with_bonus(ranked_returns(episodes.reward, settings.discount, sound).unsqueeze(-1), bonus, sound)
-            advantage = favouring_the_best(scores[..., 0], settings.rank_temperature, sound).repeat_interleave(time, 1)
+            scores = _with_bonus(
+                ranked_returns(episodes.reward, settings.discount, finite).unsqueeze(-1), bonus, finite
+            )
+            advantage = favouring_the_best(scores[..., 0], settings.rank_temperature, finite).repeat_interleave(time, 1)
             target = torch.zeros_like(advantage)
         else:
             advantage, target = self.estimated(episodes, observation, live)
-            advantage = _with_bonus(advantage.view(live.shape), bonus, sound).flatten(1)
+            advantage = _with_bonus(advantage.view(live.shape), bonus, finite).flatten(1)
 
         observation, action = observation[:, :, :-1].flatten(1, 2), episodes.action.nan_to_num(0).flatten(1, 2)
         if not self.actions.discrete:
             action = self.act(observation) + self._noise[:time].permute(1, 2, 0, 3).flatten(1, 2)
-        log_probability = self.log_probability(self.scaled(observation), action)[0]
+        log_probability = self.log_probability(observation, action)[0]
         return Steps(observation, action, log_probability, advantage.unsqueeze(-1), target.unsqueeze(-1))
 
     def estimated(self, episodes: Episodes, observation: Tensor, live: Tensor) -> tuple[Tensor, Tensor]:
         """GAE's advantages and value targets, both standardised: `[members, episodes * time]`."""
-        value = self.critic(self.critics, self.scaled(observation).flatten(1, 2)).view(*observation.shape[:3], 1)
+        value = self.critic(self.critics, observation.flatten(1, 2)).view(*observation.shape[:3], 1)
         value = value * self.returns.std + self.returns.mean
         done = done_steps(episodes).unsqueeze(-1)
         advantage, target = vec_generalized_advantage_estimate(
@@ -166,10 +166,10 @@ class Ppo(Learner):
         return standardised(advantage.flatten(1), live.flatten(1)), self.returns(target).flatten(1)
 
 
-def _with_bonus(advantage: Tensor, bonus: Bonus | None, sound: Tensor) -> Tensor:
-    """`advantage` is `[members, episodes, time]`. The bonus's pool is this batch's sound episodes, in order."""
+def _with_bonus(advantage: Tensor, bonus: Bonus | None, finite: Tensor) -> Tensor:
+    """`advantage` is `[members, episodes, time]`. The bonus's pool is this batch's finite episodes, in order."""
     if bonus is None:
         return advantage
-    own = advantage.new_zeros(sound.shape)
-    own[sound] = bonus.value.gather(0, sound.nonzero()[:, :1].T)[0]
-    return torch.lerp(advantage, standardised(own, sound).unsqueeze(-1), bonus.weight.view(-1, 1, 1))
+    own = advantage.new_zeros(finite.shape)
+    own[finite] = bonus.value.gather(0, finite.nonzero()[:, :1].T)[0]
+    return torch.lerp(advantage, standardised(own, finite).unsqueeze(-1), bonus.weight.view(-1, 1, 1))

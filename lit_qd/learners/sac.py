@@ -33,8 +33,8 @@ class Sac(OffPolicy):
     def __init__(self, task: Task, members: int, settings: SacSettings, extra_inputs: int = 0) -> None:
         super().__init__(task, members, settings)
         observation, action = task.observation_size + extra_inputs, task.actions.size
-        self.actor = Actor(StackedMLP((observation, *settings.hidden, action)))
-        self.gaussian = SquashedGaussian(StackedMLP((observation, *settings.hidden, 2 * action)))
+        self.actor = Actor(StackedMLP((observation, *settings.hidden, action)), scaled=self.scaled)
+        self.gaussian = SquashedGaussian(StackedMLP((observation, *settings.hidden, 2 * action)), scaled=self.scaled)
         self.critic = StackedMLP((observation + action, *settings.hidden, 1))
         self.weights = nn.Parameter(self.gaussian.mlp.initial(members, GAIN))
         self.log_alpha = nn.Parameter(torch.full((members, 1), math.log(settings.initial_alpha)))

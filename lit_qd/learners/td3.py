@@ -19,13 +19,11 @@ class Td3(OffPolicy):
     target_weights: Tensor
     target_critics: Tensor
 
-    def __init__(
-        self, task: Task, members: int, settings: Td3Settings, actor_hidden: tuple[int, ...] | None = None
-    ) -> None:
-        super().__init__(task, members, settings)
+    def __init__(self, task: Task, members: int, settings: Td3Settings, actor: Actor | None = None) -> None:
+        """With `actor`, its policies are that one's genotypes, and all its networks see what that one sees."""
+        super().__init__(task, members, settings, actor and actor.scaled)
         observation, action = task.observation_size, task.actions.size
-        hidden = settings.hidden if actor_hidden is None else actor_hidden
-        self.actor = Actor(StackedMLP((observation, *hidden, action)))
+        self.actor = actor or Actor(StackedMLP((observation, *settings.hidden, action)), scaled=self.scaled)
         self.critic = StackedMLP((observation + action, *settings.hidden, 1))
         self.weights = nn.Parameter(self.actor.mlp.initial(members, GAIN))
         self.critics = nn.Parameter(self.critic.initial(2 * members, GAIN).view(members, 2, -1))

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from lit_qd.networks.spaces import ActionSpace
 from lit_qd.networks.stacked import Layers, StackedMLP
+from lit_qd.networks.state import ObservationScaler
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,8 @@ class Actor:
 
     mlp: StackedMLP
     discrete: bool = False
+    scaled: ObservationScaler | None = None
+    """What stands between a raw observation and the network."""
 
     def head(self, output: Tensor, noise: Tensor | None = None) -> Tensor:
         """`[..., actions]`. Exploration is all in `noise`, drawn beforehand, so acting is a pure function."""
@@ -27,11 +30,22 @@ class Actor:
 
     def playable(self, weights: Tensor) -> Layers:
         """Layers that act on raw observations, laid out for a loop that reads them many times."""
-        return self.mlp.packed_layers(weights)
+        return self.mlp.packed(self._folded(weights))
 
-    def smooth(self, weights: Tensor, observation: Tensor) -> Tensor:
-        """Differentiable actions, or action probabilities: `[policies, rows, actions]`."""
-        output = self.mlp(weights, observation)
+    def on_raw(self, weights: Tensor) -> Tensor:
+        """The same layers as genotypes, which is how policies are saved."""
+        return self.mlp.join(self._folded(weights.detach()))
+
+    def _folded(self, weights: Tensor) -> Layers:
+        (weight, bias), *rest = layers = self.mlp.layers(weights)
+        if self.scaled is None:
+            return layers
+        weight = weight / self.scaled.std.unsqueeze(-1)
+        return [(weight, bias - (self.scaled.mean.unsqueeze(-1) * weight).sum(1, keepdim=True)), *rest]
+
+    def smooth(self, weights: Tensor, inputs: Tensor) -> Tensor:
+        """Differentiable actions, or action probabilities, from scaled observations: `[policies, rows, actions]`."""
+        output = self.mlp(weights, inputs)
         return output.softmax(-1) if self.discrete else self.head(output)
 
 

@@ -52,11 +52,12 @@ class StackedMLP:
             for weight, bias, (inputs, outputs) in zip(chunks[::2], chunks[1::2], pairwise(self.sizes), strict=True)
         ]
 
-    def packed_layers(self, weights: Tensor) -> Layers:
-        """Copies of `layers`, each with its wide side contiguous, for a loop that reads them many times."""
+    @staticmethod
+    def packed(layers: Layers) -> Layers:
+        """Copies, each with its wide side contiguous, for a loop that reads them many times."""
         return [
             (weight.mT.contiguous().mT if weight.shape[2] < NARROW else weight.contiguous(), bias.contiguous())
-            for weight, bias in self.layers(weights)
+            for weight, bias in layers
         ]
 
     @staticmethod
@@ -85,14 +86,6 @@ class StackedMLP:
         for (weight, _), total in zip(hidden[::-1], sums[::-1], strict=True):
             slope = total.gt_(0).mul_(slope) @ weight.mT
         return slope.float()
-
-    def with_input_scaling(self, weights: Tensor, mean: Tensor, std: Tensor) -> Tensor:
-        """Weights that act on `x` as `weights` act on `(x - mean) / std`."""
-        weights = weights.detach().clone()
-        weight, bias = self.layers(weights)[0]
-        weight /= std.unsqueeze(-1)
-        bias -= (mean.unsqueeze(-1) * weight).sum(1, keepdim=True)
-        return weights
 
 
 def _affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

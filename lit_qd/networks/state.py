@@ -1,4 +1,6 @@
-"""Small pieces of training state that travel with a module's checkpoint."""
+"""Running statistics, which travel with a module's checkpoint."""
+
+import math
 
 import torch
 from torch import Tensor, nn
@@ -6,6 +8,10 @@ from torch import Tensor, nn
 from lit_qd import distributed
 from lit_qd.networks.spaces import ObservationPart
 from lit_qd.networks.stateful import Stateful as Stateful
+
+ROUNDING_NOISE = 1e-12
+"""A simulator's float64 leaves this much on a value that should be 0. Scaled up, it would pass for a signal."""
+MOST_DEVIATIONS = 10.0
 
 
 class RunningMoments(nn.Module):
@@ -34,14 +40,51 @@ class RunningMoments(nn.Module):
         return (rows - self.mean) / self.std
 
 
-class ObservationScaler(RunningMoments):
+class Standardiser(RunningMoments):
+    """Running moments that assume no unit. What has never varied has no scale to measure, and keeps 1."""
+
+    least: Tensor
+    most: Tensor
+    varies: Tensor
+
+    def __init__(self, size: int, most_deviations: float = math.inf) -> None:
+        """No row seen comes out larger than `most_deviations`, as a rare event otherwise would."""
+        super().__init__(size, min_std=0)
+        self.most_deviations = most_deviations
+        self.register_buffer("least", torch.full((size,), torch.inf))
+        self.register_buffer("most", torch.full((size,), -torch.inf))
+        self.register_buffer("varies", torch.ones(size, dtype=torch.bool))
+
+    def update(self, rows: Tensor) -> None:
+        super().update(rows)
+        ends = torch.stack([rows.amin(0), rows.amax(0)] if len(rows) else [self.least, self.most])
+        least, most = distributed.gather(ends.unsqueeze(0)).unbind(1)
+        self.least.clamp_(max=least.amin(0))
+        self.most.clamp_(min=most.amax(0))
+        self.varies.copy_(self.most - self.least > ROUNDING_NOISE)
+        furthest = torch.maximum(self.most - self.mean, self.mean - self.least)
+        self.std.clamp_(min=(furthest / self.most_deviations).clamp(min=ROUNDING_NOISE)).masked_fill_(~self.varies, 1.0)
+
+    def refit(self, rows: Tensor) -> None:
+        """Forgets all earlier rows."""
+        self.sums.zero_()
+        self.least.fill_(torch.inf)
+        self.most.fill_(-torch.inf)
+        self.update(rows)
+
+    def restore(self, standardised: Tensor) -> Tensor:
+        """The inverse of calling it, with what never varied held at its value."""
+        return standardised * (self.std * self.varies) + self.mean
+
+
+class ObservationScaler(Standardiser):
     """Leaves one-hot parts at their own scale: a rare class would otherwise become huge."""
 
     one_hot: Tensor
 
     def __init__(self, parts: tuple[ObservationPart, ...]) -> None:
         one_hot = torch.cat([torch.full((part.size,), bool(part.classes)) for part in parts])
-        super().__init__(len(one_hot))
+        super().__init__(len(one_hot), MOST_DEVIATIONS)
         self.register_buffer("one_hot", one_hot, persistent=False)
 
     def update(self, rows: Tensor) -> None:

@@ -11,7 +11,8 @@ from lit_qd.collection.episode_replay import EpisodeReplay
 from lit_qd.collection.episodes import Episodes, usable_steps
 from lit_qd.diversity.matrix import kernel_gain
 from lit_qd.learners.base import Bonus
-from lit_qd.networks.state import ObservationScaler, Stateful, standardised
+from lit_qd.networks.state import ObservationScaler, standardised
+from lit_qd.networks.stateful import Stateful
 from lit_qd.settings.population import MemorySettings
 from lit_qd.tasks.base import Task
 

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from lit_qd import distributed
-from lit_qd.networks.state import RunningMoments, Stateful
+from lit_qd.networks.state import RunningMoments
+from lit_qd.networks.stateful import Stateful
 
 
 class Standing(Stateful):

@@ -11,6 +11,9 @@ from lit_qd.settings.qd import GRID_SIDE, ArchiveSettings
 
 Bounds = tuple[tuple[float, float], ...]
 
+EDGE_SLACK = 1e-10
+"""Of a cell's width, for float64's own rounding."""
+
 
 class Cells(nn.Module):
     """Called on descriptors `[rows, descriptor_size]`, gives each one's cell. Outside the box, the edge cell."""
@@ -45,7 +48,10 @@ class Grid(Cells):
         self.register_buffer("strides", torch.tensor(strides), persistent=False)
 
     def forward(self, descriptor: Tensor) -> Tensor:
-        index = torch.minimum((self.unit(descriptor) * self.sides).long(), self.sides - 1)
+        index = (self.unit(descriptor) * self.sides + EDGE_SLACK).long()
+        # A share such as 7/50 lies on an edge, though its float32 may be just under it.
+        next_edge = self.low + (self.high - self.low) * (index + 1) / self.sides
+        index = torch.minimum(index + (descriptor >= next_edge.to(descriptor.dtype)), self.sides - 1)
         return (index * self.strides).sum(-1)
 
 

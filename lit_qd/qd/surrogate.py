@@ -10,7 +10,7 @@ from lit_qd.accelerate import Graphed
 from lit_qd.collection.replay import FOLDS, Replay, Transitions
 from lit_qd.networks.adam import Adam
 from lit_qd.networks.stacked import StackedMLP
-from lit_qd.networks.state import RunningMoments
+from lit_qd.networks.state import Standardiser
 from lit_qd.settings.qd import SurrogateSettings
 from lit_qd.tasks.base import Task
 from lit_qd.tasks.frames import WorldFrame
@@ -43,8 +43,8 @@ class Surrogate(nn.Module):
 
         inputs = len(self.frame.inputs(torch.ones(task.state_size))) + task.actions.size
         outputs = task.state_size * (2 if settings.loss == "nll" else 1)
-        self.input_moments = RunningMoments(inputs, min_std=1e-6)
-        self.target_moments = RunningMoments(task.state_size, min_std=1e-6)
+        self.input_moments = Standardiser(inputs)
+        self.target_moments = Standardiser(task.state_size)
         self.mlp = StackedMLP((inputs + self.scales.numel(), *settings.hidden, outputs))
         self.weights = nn.Parameter(self.mlp.initial(settings.members))
         self.optimiser = Adam([self.weights], settings.learning_rate)
@@ -55,7 +55,7 @@ class Surrogate(nn.Module):
         rows, members = len(state), self.settings.members
         features = nn.functional.pad(self._features(state, action), (0, 0, 0, -rows % members))
         output = self.mlp(self.weights, features.unflatten(0, (members, -1))).flatten(0, 1)
-        change = output[:rows, : self.state_size] * self.target_moments.std + self.target_moments.mean
+        change = self.target_moments.restore(output[:rows, : self.state_size])
         return self.constrain(self.frame.apply(state, change))
 
     @torch.enable_grad()
@@ -100,12 +100,8 @@ class Surrogate(nn.Module):
         return float(distributed.mean(self.loss(features, targets)))
 
     def _restandardise(self, steps: Transitions) -> None:
-        self.input_moments.sums.zero_()
-        self.target_moments.sums.zero_()
-        self.input_moments.update(torch.cat([self.frame.inputs(steps.state), steps.action], dim=-1))
-        self.target_moments.update(self.frame.change(steps.state, steps.next_state))
-        # An input that never varied in the data must not be blown up when a new policy varies it.
-        self.input_moments.std.masked_fill_(self.input_moments.std <= 2e-6, 1.0)
+        self.input_moments.refit(torch.cat([self.frame.inputs(steps.state), steps.action], dim=-1))
+        self.target_moments.refit(self.frame.change(steps.state, steps.next_state))
 
     def _examples(self, steps: Transitions) -> tuple[Tensor, Tensor]:
         targets = self.target_moments(self.frame.change(steps.state, steps.next_state))

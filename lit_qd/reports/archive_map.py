@@ -18,7 +18,7 @@ MARK_SIZE = 0.008
 @dataclass(frozen=True)
 class ArchiveMap:
     scene: Scene
-    polygons: list[np.ndarray]  # for each filled cell, [corners, 2]
+    polygons: list[np.ndarray]  # for each filled cell, or each labelled elite's, [corners, 2]
     fitness: np.ndarray  # [filled cells]
     title: str
     one_axis: bool
@@ -26,7 +26,8 @@ class ArchiveMap:
     @property
     def order(self) -> np.ndarray:
         """From the worst cell to the best, so that where cells overlap the best is on top."""
-        return self.fitness.argsort(kind="stable")
+        order = self.fitness.argsort(kind="stable")
+        return order[np.isfinite(self.fitness[order])]
 
     def draw(self, figure: Figure) -> None:
         axes, order = figure.add_subplot(title=self.title), self.order
@@ -67,7 +68,7 @@ def archive_map(policies: Policies) -> ArchiveMap | None:
         scene,
         polygons=[low + corners * (high - low) for corners in unit],
         fitness=extras["archive_fitness"].numpy(),
-        title=f"{len(cell):,} of {count:,} cells filled{note}",
+        title=f"{len(np.unique(cell)):,} of {count:,} cells filled{note}",
         one_axis=size == 1,
     )
 

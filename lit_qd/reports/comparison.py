@@ -82,7 +82,7 @@ def quartile_curves(runs: list[list[Row]], metric: str, against: str) -> tuple[n
 
 
 def draw_curves(figure: Figure, groups: list[Group], metrics: list[str], against: str) -> None:
-    histories = [[run.metrics() for run in group.runs] for group in groups]
+    histories = [[run.final_metrics() for run in group.runs] for group in groups]
     curves = {metric: [quartile_curves(runs, metric, against) for runs in histories] for metric in metrics}
     curves = {metric: by_group for metric, by_group in curves.items() if any(by_group)}
     panels = curve_panels(figure, list(curves) or ["no curve is logged"], against)

@@ -11,6 +11,7 @@ function choose(index) {
   byId("facts").textContent = Object.entries(facts)
     .filter(([, value]) => value)
     .map(([name, value]) => `${name} ${value}`)
+    .concat(policy.evidence || [])
     .join(" · ");
   byId("export").textContent = `lit-qd export ${data.run} --member ${index} --out policy.onnx`;
   byId("render").textContent = `lit-qd render ${data.run} --member ${index} --out policy.gif`;

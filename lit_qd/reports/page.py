@@ -7,7 +7,6 @@ from typing import Any
 
 import matplotlib
 import numpy as np
-import yaml
 from jinja2 import Environment, PackageLoader
 
 from lit_qd.reports.archive_map import ArchiveMap
@@ -49,13 +48,16 @@ def page(
 ) -> str:
     elites = policies.header.kind == "elites"
     shown = cells.order[-MOST_CELLS:].tolist() if elites and cells else list(range(len(policies)))
+    if policies.has_best and policies.best_index() not in shown:
+        shown.append(policies.best_index())
     paths = policies.paths.numpy() if elites else member_paths(policies)
     world = View(scene_of(policies.header.layout, paths[shown]))
-    fitness, descriptors, routes = policies.fitness.tolist(), policies.descriptor.tolist(), policies.header.routes
+    labels, routes = {index: policies.label(index) for index in shown}, policies.header.routes
     entries = {
         index: {
-            "fitness": number(fitness[index]),
-            "descriptor": ", ".join(map(number, descriptors[index])),
+            "fitness": labels[index].fitness_text,
+            "descriptor": labels[index].descriptor_text,
+            "evidence": labels[index].evidence,
             "route": (routes[index] or "missed the goal") if routes else "",
             "path": world.points(paths[index]),
         }
@@ -66,7 +68,7 @@ def page(
     return environment.get_template("page.html").render(
         name=folder.path.resolve().name,
         config=config,
-        config_text=yaml.safe_dump(config.plain(), sort_keys=False, allow_unicode=True),
+        config_text=config.as_yaml(),
         finished=folder.finished,
         summary=summary,
         headline=[name for name in (*SCORES, "evaluations", "env_steps", "seconds") if name in summary],
@@ -76,7 +78,7 @@ def page(
         data={
             "noun": "Elite" if elites else "Member",
             "policies": entries,
-            "best": policies.best_index() if policies.fitness.isfinite().any() else None,
+            "best": policies.best_index() if policies.has_best else None,
             "run": shlex.quote(str(folder.path.resolve())),
         },
         pictures={name: base64.b64encode(path.read_bytes()).decode() for name, path in pictures.items()},
@@ -90,7 +92,7 @@ def _clickable(cells: ArchiveMap, shown: list[int]) -> dict[str, Any]:
     return {
         "view": view,
         "cells": [(i, view.points(cells.polygons[i]), fill) for i, fill in zip(shown, colours, strict=True)],
-        "title": cells.title + f"; the best {len(shown):,} are shown" * (len(shown) < len(cells.fitness)),
+        "title": cells.title + f"; the best {len(shown):,} are shown" * (len(shown) < len(cells.order)),
         "range": (float(fitness.min()), float(fitness.max())),
         "scale": ", ".join(map(matplotlib.colors.to_hex, palette(np.linspace(0, 1, 9)))),
     }

@@ -31,7 +31,7 @@ def plots_for(policies: Policies, rows: list[Row], cells: ArchiveMap | None) -> 
     curves = [names for names in POPULATION_CURVES * members + ARCHIVE_CURVES if names[0] in logged]
     operators = sorted(name for name in logged if name.startswith("added_") and name != "added_random")
     candidates: dict[str, tuple[object, Callable[[Figure], None]]] = {
-        "paths": (len(policies), partial(_member_paths if members else _elite_paths, policies)),
+        "paths": (policies.has_best, partial(_member_paths if members else _elite_paths, policies)),
         "learning_curves": (curves, partial(_curves, rows, curves)),
         "diversity": ("log_det_s" in logged, partial(_curves, rows, DIVERSITY_CURVES)),
         "embeddings": ("embeddings" in extras, partial(_embeddings, policies)),
@@ -70,7 +70,10 @@ def _member_legend(axes: Axes, members: int, **placing: Any) -> None:
 
 
 def _elite_paths(policies: Policies, figure: Figure) -> None:
-    ranked = policies.fitness.argsort().numpy()
+    best = policies.best_index()
+    ranked = (
+        policies.fitness.nan_to_num(-np.inf).index_fill(0, policies.episodes.new_tensor(best), np.inf).argsort().numpy()
+    )
     shown = ranked[::-1][:: -(-len(ranked) // MOST_PATHS)][::-1].copy()
     paths, fitness = policies.paths.numpy()[shown], policies.fitness.numpy()[shown]
     axes = figure.add_subplot(title=f"Paths of {len(shown):,} of {len(ranked):,} elites")

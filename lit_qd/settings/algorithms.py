@@ -19,7 +19,8 @@ class CustomAlgorithmSettings(AlgorithmSettings):
 
     @property
     def user_code(self) -> list[str]:
-        return [self.factory]
+        operators = ((self.model_extra or {}).get(key) for key in ("emitter", "variation"))
+        return [self.factory, *(name for name in operators if isinstance(name, str))]
 
 
 AnyAlgorithm = Annotated[

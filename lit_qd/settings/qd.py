@@ -1,6 +1,6 @@
 """Settings of the archive, and of the algorithms that evaluate batches of small policies."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -15,6 +15,7 @@ from lit_qd.settings.base import (
     Share,
     Widths,
 )
+from lit_qd.settings.kwargs import Kwargs
 from lit_qd.settings.learners import Td3Settings, Td3UpdateSettings
 
 GRID_SIDE = 50
@@ -29,8 +30,8 @@ class ArchiveSettings(Settings):
     """Grid cells along each axis; 50 each if left out."""
     cells: Annotated[Count, Field(le=MOST_CVT_CELLS)] = 2500
     """Cells of a CVT."""
-    replays: Natural = 4
-    """Episodes for each elite when a run on a noisy task ends with corrected scores; 0 skips them."""
+    replays: Natural | None = None
+    """Fresh episodes that label an elite on a noisy task, on average; 0 skips labelling. Default: by the run's size."""
 
 
 class SurrogateSettings(Settings):
@@ -113,7 +114,7 @@ class MapElitesFamily(BatchSettings):
     """A function `(parents, partners) -> children` to use in place of iso+line."""
     emitter: ImportPath | None = None
     """A subclass of `lit_qd.Emitter` to use in place of iso+line."""
-    emitter_settings: dict[str, Any] = Field(default_factory=dict)
+    emitter_settings: Kwargs = Field(default_factory=dict)
     """Checked against that class's `Settings`."""
 
     @model_validator(mode="after")

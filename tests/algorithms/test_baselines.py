@@ -65,7 +65,7 @@ def test_diayns_skills_end_further_apart_than_with_its_reward_off():
             ),
             *("learner.discount=0.9", f"algorithm.skill_reward_scale={scale}", "budget.iterations=15"),
         )
-        return torch.pdist(module.scores["descriptor"]).mean()
+        return torch.pdist(module.evaluation["descriptor"]).mean()
 
     assert spread(1) > max(0.5, 3 * spread(0))
 

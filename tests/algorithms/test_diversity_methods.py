@@ -34,7 +34,7 @@ def over_seeds(measure, *arguments, **options):
 
 
 def action_spread(module):
-    observation = module.task.observe(module.replay.sample(200).state)
+    observation = module.learner.inputs(module.replay.sample(200).state)
     return torch.pdist(module.learner.act(observation.expand(module.members, -1, -1)).detach().flatten(1)).mean()
 
 
@@ -77,7 +77,7 @@ def test_at_beta_0_the_diversity_term_changes_nothing(learner, gradient):
 
 def test_ddm_pays_a_short_episode_no_faster_than_one_of_the_usual_length():
     module = fit(*TINY["ddm_td3"], "task=hopper", "task.episode_length=100", "budget.iterations=4")
-    bonus = module.score_function_bonus()
+    bonus = module.bonus(torch.ones(module.members))
     length = module.replay.stored.length[bonus.pool].float()
     assert length.min() < 0.7 * length.mean()
 

@@ -9,7 +9,9 @@ from torch.testing import assert_close
 
 import lit_qd
 from lit_qd.collection.rollout import Rollout
-from tests.helpers import TINY, fit, module_for, train
+from lit_qd.qd.emitters.critic_gradient import CriticGradient
+from lit_qd.qd.emitters.imagined import Imagined
+from tests.helpers import TINY, fit, module_for, part, train
 
 SMALL = (
     "task=point_maze",
@@ -62,8 +64,8 @@ def test_imagination_beats_plain_map_elites():
 def test_a_misleading_model_loses_its_share_of_the_batch():
     module = module_for("algorithm=da_qd", *SMALL, "algorithm.surrogate.max_steps=0", "budget.iterations=12")
     # Whatever the model promises, what it sends is worthless.
-    imagine = module.imagination.forward
-    module.imagination.forward = lambda *args: (found := imagine(*args))._replace(genotype=0 * found.genotype)
+    imagine = part(module, Imagined).imagine
+    part(module, Imagined).imagine = lambda *args: (found := imagine(*args))._replace(genotype=0 * found.genotype)
     assert train(module).metrics["children_imagined"] <= 0.1 * 64
 
 
@@ -71,8 +73,12 @@ def test_gradient_children_beat_their_parents_more_often_than_with_an_untrained_
     def share_improved(steps):
         critic = f"algorithm.critic={{steps: {steps}, discount: 0.9, batch_size: 128}}"
         module = fit("algorithm=pga_me", *SMALL, critic, "algorithm.p_mutation=1", "budget.iterations=4")
-        parents = module.archive.sample(100)
-        return (module.play(module.improve(parents)).fitness > module.play(parents).fitness).float().mean()
+        parents = module.archive.sample(100).genotype
+        return (
+            (module.play(part(module, CriticGradient).improve(parents)).fitness > module.play(parents).fitness)
+            .float()
+            .mean()
+        )
 
     assert share_improved(steps=150) > max(0.7, share_improved(steps=0) + 0.2)
 
@@ -81,12 +87,12 @@ def test_gradient_children_do_not_depend_on_how_they_are_shared_among_threads(mo
     module = module_for(*TINY["pga_me"])
     parents, observations = module.actor.mlp.initial(7), torch.randn(100, module.task.observation_size)
     torch.manual_seed(0)
-    together = module.ascend(parents, observations)
-    monkeypatch.setattr(module.ascend, "CPU_ACTIVATIONS", 1)
+    together = part(module, CriticGradient).ascend(parents, observations)
+    monkeypatch.setattr(part(module, CriticGradient).ascend, "CPU_ACTIVATIONS", 1)
     monkeypatch.setattr(torch, "get_num_threads", lambda real=torch.get_num_threads: max(2, real()))
     monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
     torch.manual_seed(0)
-    assert torch.allclose(module.ascend(parents, observations), together, atol=1e-5)
+    assert torch.allclose(part(module, CriticGradient).ascend(parents, observations), together, atol=1e-5)
     assert not torch.allclose(together, parents, atol=1e-4)
 
 
@@ -101,7 +107,7 @@ def test_mixed_precision_reaches_the_refit_and_the_gradient_children():
         return call
 
     module.surrogate.loss = noting("refit", module.surrogate.loss)
-    module.ascend.slope = noting("children", module.ascend.slope)
+    part(module, CriticGradient).ascend.slope = noting("children", part(module, CriticGradient).ascend.slope)
     module.play.step = noting("real steps", module.play.step)
     train(module)
     assert seen == {"refit": True, "children": True, "real steps": False}
@@ -109,7 +115,6 @@ def test_mixed_precision_reaches_the_refit_and_the_gradient_children():
 
 
 def test_dropped_rows_and_descriptors_outside_the_bounds_are_counted():
-    """User cases 1 and 4."""
     module = module_for(*TINY["map_elites"], "budget.iterations=3")
     describe = module.task.describe
     module.task.describe = lambda state: (describe(state) + 5).index_fill(0, torch.tensor([3]), torch.nan)
@@ -122,8 +127,8 @@ def test_a_noisy_task_ends_with_corrected_scores():
     module = fit(
         "algorithm=map_elites", *SMALL, "task.random_start=true", "archive.shape=[50,50]", "budget.iterations=30"
     )
-    assert 0 < module.label_policies(id)["corrected_coverage"] < 0.9 * module.metrics["coverage"]
-    assert fit(*TINY["map_elites"], "budget.iterations=1").label_policies(id) == {}
+    assert 0 < module.final_metrics["corrected_coverage"] < 0.9 * module.metrics["coverage"]
+    assert fit(*TINY["map_elites"], "budget.iterations=1").final_metrics == {}
 
 
 def test_compiled_rollouts_equal_eager_ones():
@@ -147,7 +152,6 @@ print(json.dumps(results))
 
 
 def test_saved_elites_replay_in_a_new_process(tmp_path):
-    """User case 6."""
     fit("algorithm.batch_size=64", "budget.iterations=3", preset="map_elites_point_maze", out=tmp_path)
     replayed = json.loads(subprocess.check_output([sys.executable, "-c", REPLAY, tmp_path]))
     policies = lit_qd.load(tmp_path)

@@ -3,12 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+from lit_qd.networks.actor import Actor
 from lit_qd.networks.adam import Adam
 from lit_qd.networks.label import Label
 from lit_qd.networks.policy import Policy
 from lit_qd.networks.spaces import ActionSpace, ObservationPart
 from lit_qd.networks.stacked import StackedMLP
-from lit_qd.networks.state import RunningMoments, standardised
+from lit_qd.networks.state import ObservationScaler, RunningMoments, standardised
 
 sizes = st.lists(st.sampled_from([1, 3, 16, 20]), min_size=2, max_size=4).map(tuple)
 
@@ -18,7 +19,7 @@ def test_each_row_acts_as_an_ordinary_network(sizes, activation, shape):
     mlp = StackedMLP(sizes, activation)
     weights, inputs = 0.3 * torch.randn(shape[0], mlp.parameter_count), torch.randn(*shape, sizes[0])
     with torch.no_grad():  # with one row each, this is the rollout's fast path
-        outputs = mlp.forward(mlp.packed_layers(weights), inputs)
+        outputs = mlp.forward(mlp.packed(mlp.layers(weights)), inputs)
     for row in (0, shape[0] - 1):
         policy = Policy(mlp, weights[row], (ObservationPart(sizes[:1]),), ActionSpace(sizes[-1]), Label())
         assert_close(outputs[row], policy.network(inputs[row]), atol=1e-5, rtol=1e-5)
@@ -29,7 +30,9 @@ def test_folding_a_normaliser_into_the_weights_changes_nothing(sizes):
     mlp = StackedMLP(sizes)
     weights, inputs = mlp.initial(2), torch.randn(2, 5, sizes[0])
     mean, std = torch.randn(sizes[0]), torch.rand(sizes[0]) + 0.5
-    folded = mlp.with_input_scaling(weights, mean, std)
+    scaled = ObservationScaler((ObservationPart(sizes[:1]),))
+    scaled.mean, scaled.std = mean, std
+    folded = Actor(mlp, scaled=scaled).on_raw(weights)
     assert_close(mlp(folded, inputs), mlp(weights, (inputs - mean) / std), atol=1e-4, rtol=1e-4)
     assert torch.equal(StackedMLP.join(mlp.layers(weights)), weights)
 

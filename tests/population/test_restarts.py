@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from lit_qd.diversity.restarts import Restarts, widest_gaps
+from lit_qd.population.restarts import Restarts, widest_gaps
+from lit_qd.settings.population import RestartSettings
 from tests.helpers import TINY, fit
 
 FIRST, TRAINED, LATER = torch.zeros(5, 1), torch.ones(5, 1), torch.full((5, 1), 2.0)
@@ -10,9 +11,9 @@ FIRST, TRAINED, LATER = torch.zeros(5, 1), torch.ones(5, 1), torch.full((5, 1), 
 @pytest.fixture
 def restarts():
     """Member 3 was never good, and 0 has been for longest."""
-    restarts = Restarts(FIRST, separation=1)
+    restarts = Restarts(FIRST, RestartSettings(min_separation=1))
     for iteration in range(10):
-        restarts.note(torch.tensor([True, iteration > 0, iteration > 1, False, iteration > 2]))
+        restarts.record(torch.tensor([True, iteration > 0, iteration > 1, False, iteration > 2]))
     return restarts
 
 
@@ -42,7 +43,7 @@ def test_paths_are_as_far_apart_as_either_strays_whatever_their_pace():
 def test_a_try_that_fails_gives_the_good_policy_back(restarts):
     restarts.restart(TRAINED, torch.zeros(5, 1, 2), torch.Generator())
     for _ in range(10):
-        restarts.note(torch.tensor([True, True, False, False, False]))
+        restarts.record(torch.tensor([True, True, False, False, False]))
     assert restarts.finish(LATER).flatten().tolist() == [2, 2, 1, 2, 1]
     assert torch.equal(restarts.finish(LATER), LATER)
 
@@ -60,5 +61,7 @@ def test_restarts_follow_the_period_and_stop_in_time():
 
 def test_a_new_try_trains_with_its_own_beta():
     module = fit(*TINY["ddm_ppo"], "budget.iterations=3", "horizon.iterations=10", "algorithm.restart_period=2")
-    assert (module.beta < module.settings.beta).all()
-    assert len(module.beta.unique()) == module.members
+    beta = module.schedule(module.settings.beta)
+    assert module.metrics["beta"] == pytest.approx(float(beta.mean()))
+    assert (beta < module.settings.beta).all()
+    assert len(beta.unique()) == module.members

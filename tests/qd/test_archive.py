@@ -49,7 +49,7 @@ def test_rows_that_are_not_finite_are_dropped_as_if_absent(seed, poison, column)
     clean.add(*(part[~bad] for part in batch))
     batch[1][bad] += 100
     batch[column].view(60, -1)[bad, -1] = poison
-    assert torch.equal(dirty.add(*batch).sound, ~bad)
+    assert torch.equal(dirty.add(*batch).finite, ~bad)
     assert_close(contents(dirty), contents(clean))
 
 
@@ -108,7 +108,7 @@ def test_parents_are_drawn_evenly_from_filled_cells():
     archive = Archive(Grid(((0, 10),), (10,)), 1)
     places = torch.tensor([[0.5], [4.5], [9.5]])
     archive.add(places, torch.tensor([1.0, -50, 9]), places)
-    values, counts = archive.sample(3000).unique(return_counts=True)
+    values, counts = archive.sample(3000).genotype.unique(return_counts=True)
     assert values.tolist() == [0.5, 4.5, 9.5]
     assert counts.min() > 900
 

@@ -6,12 +6,13 @@ from torch.testing import assert_close
 
 from lit_qd.collection.replay import Replay
 from lit_qd.collection.rollout import Rollout
+from lit_qd.qd.emitters.imagined import Imagined
+from lit_qd.qd.emitters.iso_line import IsoLine
 from lit_qd.qd.surrogate import Surrogate
-from lit_qd.qd.variation import IsoLine
 from lit_qd.settings.qd import SurrogateSettings
 from lit_qd.settings.tasks import PointWallsSettings
 from lit_qd.tasks import make_task
-from tests.helpers import fit, module_for
+from tests.helpers import fit, module_for, part
 from tests.toy_tasks import random_episodes
 
 
@@ -65,9 +66,9 @@ def test_with_the_true_dynamics_imagined_scores_are_the_real_ones(task):
         ),
         "algorithm.surrogate.max_steps=0",
     )
-    module.imagination.play = Rollout(module.task, module.actor, step=module.task.transition)
+    part(module, Imagined).play = Rollout(module.task, module.actor, step=module.task.transition)
     real_before = module.archive.fitness[:-1].clone()
-    imagined = module.imagination(module.archive, module.task.reset(64))
+    imagined = part(module, Imagined).imagine(module.task.reset(64))
     real = module.play(imagined.genotype)
 
     assert len(imagined.genotype) == len(imagined.genotype.unique(dim=0)) == 64

@@ -3,6 +3,7 @@
 defaults:
   - /experiment/ddm_dqn_frozen_lake_4x4
   - _self_
+standardise_observations: false
 algorithm:
   beta: 0.1
   beta_period: null

@@ -5,6 +5,7 @@ defaults:
   - /learner: td3
   - /task: half_cheetah
   - _self_
+standardise_observations: false
 algorithm:
   beta: 0.1
   standardise_returns: false

@@ -4,6 +4,7 @@ defaults:
   - /algorithm: gda_qd
   - /task: point_maze
   - _self_
+standardise_observations: false
 algorithm:
   surrogate:
     hidden: [512, 512]

@@ -13,7 +13,7 @@ from lit_qd import distributed
 from lit_qd.collection.replay import Replay
 from lit_qd.errors import InputError
 from lit_qd.networks.actor import Actor
-from lit_qd.networks.state import Stateful
+from lit_qd.networks.stateful import Stateful
 from lit_qd.qd.archive import Archive
 from lit_qd.seeding import seeded
 from lit_qd.settings import base

@@ -24,7 +24,7 @@ class CriticGradient(Emitter):
         super().__init__(search, settings)
         assert search.replay is not None
         self.replay = search.replay
-        self.critic = Td3(search.task, 1, settings.learner(), actor_hidden=search.actor.mlp.sizes[1:-1])
+        self.critic = Td3(search.task, 1, settings.learner(), search.actor)
         self.ascend = GradientOperator(search.actor, self.critic.action_slope, settings)
         self.parents: Callable[[int], Tensor] = lambda count: self.archive.sample(count).genotype
         """Gives so many genotypes to improve."""
