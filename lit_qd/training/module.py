@@ -167,7 +167,8 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
             self._noted[name] = value + 0  # a bool becomes a number
             if self._current_fx_name is None or not (arguments or options.get("on_epoch") or options.get("prog_bar")):
                 return
-        super().log(name, value, *arguments, **options | {"batch_size": options.get("batch_size") or 1})
+        options["batch_size"] = options.get("batch_size") or 1  # Lightning cannot read one from episodes
+        super().log(name, value, *arguments, **options)
 
     def seed_streams(self, iteration: int) -> None:
         """Iteration -1 makes the initial weights, which all ranks share."""

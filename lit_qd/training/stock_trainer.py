@@ -78,7 +78,7 @@ def set_clocks(trainer: Trainer, module: "Algorithm") -> None:
     loop, iteration = trainer.fit_loop, module.counters.iteration
     steps = loop.epoch_loop.manual_optimization.optim_step_progress.total
     steps.ready = steps.completed = loop.epoch_loop._batches_that_stepped = iteration
-    epochs = loop.epoch_progress.current
+    epochs: Any = loop.epoch_progress.current
     done = min(iteration, epochs_in(min(1, module.budget_used)))
     epochs.ready = epochs.started = epochs.processed = epochs.completed = done
 
