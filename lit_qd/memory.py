@@ -24,9 +24,12 @@ NAMED_PARTS = 3
 
 
 class Budget(Protocol):
-    evaluations: int | None
-    env_steps: int | None
-    iterations: int | None
+    @property
+    def evaluations(self) -> int | None: ...
+    @property
+    def env_steps(self) -> int | None: ...
+    @property
+    def iterations(self) -> int | None: ...
 
 
 @dataclass(frozen=True)
