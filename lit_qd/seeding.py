@@ -9,6 +9,8 @@ import numpy as np
 
 SEEDS = 2**30
 """Some simulators take a signed 32-bit seed, and a vector environment adds each copy's number to it."""
+BUILD_SEED = 0
+"""Whatever a task draws as it is built, such as a layout, is the same in every copy, run and command."""
 
 
 def draw_seed() -> int:

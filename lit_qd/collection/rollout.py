@@ -35,7 +35,8 @@ class Rollout:
         self.task = task
         self.actor = actor
         self.step = step or task.transition
-        self.tensorised = task.tensorised or step is not None
+        self.real = step is None
+        self.tensorised = task.tensorised or not self.real
         fuse = fuse and self.tensorised
         self._advance: Callable[..., list[tuple[Tensor, Tensor]]] = fused(self._steps) if fuse else self._steps
         self.stride = FUSED_STEPS if fuse else 1
@@ -50,7 +51,7 @@ class Rollout:
         `start`, `[policies * episodes, state_size]`, replaces the task's reset.
         """
         count = len(weights) * episodes
-        played = self._from(lambda: self.task.reset(count) if start is None else start, weights, noise)
+        played = self._from(lambda: self.task.reset(count) if start is None else start, weights, episodes, noise)
         assert played is not None
         return played
 
@@ -62,7 +63,7 @@ class Rollout:
         """
         seed = draw_seed()
         with seeded(seed):
-            played = self._from(lambda: self.task.shared_starts(len(weights), episodes), weights)
+            played = self._from(lambda: self.task.shared_starts(len(weights), episodes), weights, episodes)
         if played is None:
             each = []
             for row in weights.split(1):
@@ -74,12 +75,19 @@ class Rollout:
         return played if first is None else played[first]
 
     def _from(
-        self, starts: Callable[[], Tensor | None], weights: Tensor, noise: Tensor | None = None
+        self, starts: Callable[[], Tensor | None], weights: Tensor, episodes: int, noise: Tensor | None = None
     ) -> Episodes | None:
-        state, device = starts(), weights.device
-        if state is None:
-            return None
-        state = state.unflatten(0, (len(weights), -1))
+        def play() -> Episodes | None:
+            state = starts()
+            return None if state is None else self._episodes(weights, state.unflatten(0, (-1, episodes)), noise)
+
+        played = self.task.with_seeded_luck(len(weights) * episodes, play) if self.real else play()
+        if self.real and played is not None and self.task.flat_returns:
+            self.task.flat_returns.note(played.fitness)
+        return played
+
+    def _episodes(self, weights: Tensor, state: Tensor, noise: Tensor | None) -> Episodes:
+        device = weights.device
         play: Callable[..., dict[str, Tensor]] = self._graphed_play
         if not self.tensorised:
             # Acting beside the simulator saves two transfers a step.

@@ -15,6 +15,8 @@ from lit_qd.networks.stacked import StackedMLP
 class Policy(nn.Module):
     """Takes one raw observation or a batch: a tensor, an array, a number, or a dict or tuple of them."""
 
+    middle: Tensor
+    half_range: Tensor
     low: Tensor
     high: Tensor
 
@@ -30,6 +32,7 @@ class Policy(nn.Module):
         self.observations, self.actions = observations, actions
         self.label = label
         self.fitness, self.descriptor = label.fitness, label.descriptor
+        self.fitness_std, self.descriptor_std, self.episodes = label.fitness_std, label.descriptor_std, label.episodes
         self.network = nn.Sequential()
         for weight, bias in mlp.layers(genotype.unsqueeze(0)):
             if len(self.network):
@@ -38,18 +41,23 @@ class Policy(nn.Module):
             linear.weight = nn.Parameter(weight[0].T.clone(memory_format=torch.contiguous_format))
             linear.bias = nn.Parameter(bias[0, 0].clone())
             self.network.append(linear)
-        self.register_buffer("low", torch.tensor(actions.low))
-        self.register_buffer("high", torch.tensor(actions.high))
+        for name, values in zip(("middle", "half_range", "low", "high"), actions.scaling(), strict=True):
+            self.register_buffer(name, torch.from_numpy(values))
         self.requires_grad_(False).eval()
 
     def forward(self, observation: Any) -> Tensor:
         parts = [self._flat(part, reduce(getitem, part.path, observation)) for part in self.observations]
         output = self.network(torch.cat(parts, dim=-1))
+        action = self._in_env_terms(output)
+        return action if self.actions.shape is None else action.reshape(output.shape[:-1] + self.actions.shape)
+
+    def _in_env_terms(self, output: Tensor) -> Tensor:
+        if self.actions.one_hot:
+            chosen = output.argmax(-1, keepdim=True) == torch.arange(self.actions.size, device=output.device)
+            return chosen.to(getattr(torch, self.actions.one_hot))
         if self.actions.discrete:
             return output.argmax(-1) + self.actions.start
-        action = (self.high + self.low) / 2 + (self.high - self.low) / 2 * output.tanh()
-        action = action.clamp(self.low, self.high)
-        return action if self.actions.shape is None else action.reshape(action.shape[:-1] + self.actions.shape)
+        return (self.middle + self.half_range * output.tanh()).clamp(self.low, self.high)
 
     def _flat(self, part: ObservationPart, leaf: Any) -> Tensor:
         leaf = torch.as_tensor(leaf, device=self.low.device)
@@ -58,4 +66,5 @@ class Policy(nn.Module):
         batch_axes = leaf.ndim - len(part.shape)
         if batch_axes < 0 or tuple(leaf.shape[batch_axes:]) != part.shape:
             raise ValueError(f"Expected observations of shape {part.shape}, got {tuple(leaf.shape)}.")
-        return leaf.float().reshape(*leaf.shape[:batch_axes], part.size)
+        # Not `float()`, with which an exported program would insist on its example's dtype.
+        return leaf.type_as(self.low).reshape(*leaf.shape[:batch_axes], part.size)

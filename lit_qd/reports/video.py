@@ -1,7 +1,7 @@
 """One episode of one policy as a video."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,16 +10,19 @@ import imageio.v3 as imageio
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from torch import Tensor
 
 from lit_qd.errors import InputError, RunError
-from lit_qd.networks.policy import Policy
+from lit_qd.networks.actor import Actor
 from lit_qd.reports.evaluation import playing
 from lit_qd.reports.figures import style
 from lit_qd.reports.scene import scene_of
 from lit_qd.runs.files import replacing
 from lit_qd.runs.policies import Policies
+from lit_qd.seeding import SEEDS
 from lit_qd.settings.config import Config
-from lit_qd.settings.tasks import AntArenaSettings, GymnasiumSettings, LocomotionSettings
+from lit_qd.settings.tasks import AntArenaSettings, LocomotionSettings
+from lit_qd.tasks.adapters.gym_task import GymnasiumTask
 
 WIDTH, HEIGHT = 480, 368
 MOST_FRAMES = 400
@@ -44,9 +47,10 @@ def record(config: Config, policies: Policies, index: int, seed: int, path_only:
     settings = config.task
     with playing(config, policies, seed) as play:
         task = play.task
-        if isinstance(settings, GymnasiumSettings) and not path_only and _has_renderer(settings):
-            return _gymnasium_clip(settings, policies[index], task.episode_length, seed)
-        played = play(policies.weights[index : index + 1])
+        weights = policies.weights[index : index + 1]
+        if isinstance(task, GymnasiumTask) and not path_only and (env := task.filmed()):
+            return _gymnasium_clip(task, env, play.actor, weights, seed)
+        played = play(weights)
         steps = int(played.length)
         states = played.state[0, 0, : steps + 1]  # [time, state_size]
         states = states[states.isfinite().all(1)]
@@ -128,26 +132,18 @@ def _mujoco_frames(model: Any, poses: np.ndarray) -> list[np.ndarray]:
     return frames
 
 
-def _has_renderer(settings: GymnasiumSettings) -> bool:
-    with closing(gymnasium.make(settings.id, **settings.arguments)) as env:
-        return "rgb_array" in env.metadata.get("render_modes", ())
-
-
-def _gymnasium_clip(settings: GymnasiumSettings, policy: Policy, limit: int, seed: int) -> Clip:
-    options: dict[str, Any] = {"render_mode": "rgb_array", "max_episode_steps": limit, "disable_env_checker": True}
-    with closing(gymnasium.make(settings.id, **settings.arguments | options)) as env:
-        rate, space = env.metadata.get("render_fps") or MOST_FPS, env.action_space
-        stride, steps, total, over = _stride(limit, rate), 0, 0.0, False
-        observation, _ = env.reset(seed=seed)
-        frames = [_gymnasium_frame(env)]
-        while not over:
-            action = policy(observation).numpy()
-            if isinstance(space, gymnasium.spaces.Box):
-                action = action.astype(space.dtype).clip(space.low, space.high)
-            observation, reward, *endings, _ = env.step(int(action) if policy.actions.discrete else action)
-            steps, total, over = steps + 1, total + np.asarray(reward).item(), any(endings)
-            if over or steps % stride == 0:
-                frames.append(_gymnasium_frame(env))
+def _gymnasium_clip(task: GymnasiumTask, env: gymnasium.Env, actor: Actor, weights: Tensor, seed: int) -> Clip:
+    rate = env.metadata.get("render_fps") or MOST_FPS
+    stride, steps, total, over = _stride(task.episode_length, rate), 0, 0.0, False
+    state = task.start_from(np.array([seed % SEEDS]))
+    frames = [_gymnasium_frame(env)]
+    while not over:
+        action = actor.head(actor.mlp(weights, task.observe(state).unsqueeze(0)))[0]
+        before, state = state, task.transition(state, action)
+        steps, total = steps + 1, total + float(task.reward(before, action, state))
+        over = steps == task.episode_length or bool(task.ended(state))
+        if over or steps % stride == 0:
+            frames.append(_gymnasium_frame(env))
     return Clip(frames, rate / stride, steps, total)
 
 

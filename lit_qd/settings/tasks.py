@@ -251,7 +251,14 @@ class TorchRLSettings(AdapterSettings):
     factory: ImportPath
     """Called as `factory(count, **kwargs)`; gives an `EnvBase` of batch size `[count]`."""
     observation_keys: tuple[str, ...] = Field(default=("observation",), min_length=1)
-    """What policies see. The environment's other entries serve as the descriptor's info."""
+    """What policies see; `a.b` is a nested entry. The environment's other entries serve as the descriptor's info."""
+
+    @field_validator("observation_keys", mode="before")
+    @classmethod
+    def _join_nested_keys(cls, keys: Any) -> Any:
+        if not isinstance(keys, list | tuple):
+            return keys
+        return [".".join(map(str, key)) if isinstance(key, list | tuple) else key for key in keys]
 
     @property
     def user_code(self) -> list[str]:
@@ -266,6 +273,18 @@ class CustomSettings(UserTaskSettings):
     @property
     def user_code(self) -> list[str]:
         return [self.factory]
+
+
+class PythonSettings(TaskSettings):
+    """What a run records of a task object that it was given from Python. No config can build that again."""
+
+    name: Literal["python"] = "python"
+    given: str
+    """The object's class."""
+
+    @property
+    def discrete(self) -> None:
+        return None
 
 
 AnyTask = Annotated[
@@ -283,6 +302,7 @@ AnyTask = Annotated[
     | AntMazeSettings
     | GymnasiumSettings
     | TorchRLSettings
-    | CustomSettings,
+    | CustomSettings
+    | PythonSettings,
     Field(discriminator="name"),
 ]

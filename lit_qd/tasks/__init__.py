@@ -4,11 +4,15 @@ Importing this package registers the point and ant tasks with Gymnasium. It impo
 so that worker processes start fast.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 import gymnasium
 
 from lit_qd.errors import InputError
+from lit_qd.seeding import BUILD_SEED, seeded
 from lit_qd.settings import tasks as settings
 from lit_qd.settings.base import import_object
 
@@ -29,20 +33,71 @@ _CLASSES = {
     settings.GymnasiumSettings: "adapters.gym_task.GymnasiumTask",
     settings.TorchRLSettings: "adapters.torchrl_task.TorchRLTask",
 }
+_resuming = ContextVar("resuming", default=False)
 
 
 def make_task(chosen: settings.TaskSettings) -> "Task":
-    if isinstance(chosen, settings.CustomSettings):
-        return _make_custom(chosen)
-    for kind, path in _CLASSES.items():
-        if isinstance(chosen, kind):
-            return import_object(f"{__name__}.{path}")(chosen)
+    """A user's task is probed: what can be made right is, and the rest is refused."""
+    task = make_unprobed(chosen)
+    if isinstance(chosen, settings.UserTaskSettings):
+        from lit_qd.tasks.probe import probe
+
+        probe(task, lambda: make_unprobed(chosen), chosen.episode_length)
+    return task
+
+
+def make_unprobed(chosen: settings.TaskSettings) -> "Task":
+    if isinstance(chosen, settings.PythonSettings):
+        raise InputError(
+            f"This run's task was a {chosen.given} object given from Python, which a config cannot build again. "
+            "Continue it with lit_qd.resume(run, task=...), and play its policies with lit_qd.load(run). "
+            "For commands to rebuild a task, train with task=custom task.factory=my_module.MyTask."
+        )
+    with seeded(BUILD_SEED):
+        if isinstance(chosen, settings.CustomSettings):
+            return _make_custom(chosen)
+        for kind, path in _CLASSES.items():
+            if isinstance(chosen, kind):
+                return import_object(f"{__name__}.{path}")(chosen)
     raise TypeError(f"no task is built from {type(chosen).__name__}")
 
 
 def open_task(chosen: settings.TaskSettings, given: "Task | None" = None) -> tuple["Task", settings.TaskSettings]:
     """The task that a run trains on, and the settings that the run records for it."""
-    return given or make_task(chosen), chosen
+    if given is None:
+        return make_task(chosen), chosen
+
+    from lit_qd.tasks.base import Task
+    from lit_qd.tasks.probe import copier, probe
+
+    kind = f"{type(given).__module__}.{type(given).__qualname__}"
+    if not isinstance(given, Task):
+        raise InputError(
+            f"task= takes a lit_qd.Task object, not a {kind}. A run needs many copies of an environment, so name its "
+            "maker: gymnasium.register('Mine-v0', MyEnv) with task=gymnasium task.id=Mine-v0, "
+            "or task=torchrl task.factory=my_module.make."
+        )
+    if not kind.startswith(f"{__name__}.builtin."):
+        _require_complete(given)
+        probe(given, copier(given), None)
+    if _resuming.get() and not isinstance(chosen, settings.PythonSettings):
+        return given, chosen
+    # The default offset of the config's task says nothing of another.
+    own = kind == f"{__name__}.{_CLASSES.get(type(chosen))}"
+    offset = chosen.offset if own or chosen.offset != type(chosen).model_fields["offset"].default else None
+    return given, settings.PythonSettings(
+        given=kind, episode_length=given.episode_length, reward_delay=given.reward_delay, offset=offset
+    )
+
+
+@contextmanager
+def resuming() -> Iterator[None]:
+    """Inside, a given task stands in for the one that the run recorded, and the record stays as it is."""
+    token = _resuming.set(True)
+    try:
+        yield
+    finally:
+        _resuming.reset(token)
 
 
 def _make_custom(chosen: settings.CustomSettings) -> "Task":
@@ -55,9 +110,14 @@ def _make_custom(chosen: settings.CustomSettings) -> "Task":
         task = factory(chosen, **chosen.arguments)
     except TypeError as error:
         raise InputError(f"Cannot make {chosen.factory} with task.kwargs {chosen.kwargs}: {error}") from error
-    if missing := [name for name in ("state_size", "observations", "actions") if not hasattr(task, name)]:
-        raise InputError(f"task.factory: {chosen.factory} does not set {', '.join(missing)}.")
+    _require_complete(task)
     return task
+
+
+def _require_complete(task: "Task") -> None:
+    needed = ("state_size", "observations", "actions", "episode_length")
+    if missing := [name for name in needed if not hasattr(task, name)]:
+        raise InputError(f"The task {type(task).__qualname__} does not set {', '.join(missing)}.")
 
 
 for _kind in (

@@ -1,14 +1,20 @@
 """What a task is: a few tensor functions of a flat state."""
 
-from typing import ClassVar, Literal
+from collections.abc import Callable
+from typing import ClassVar, Literal, TypeVar
 
 from torch import Tensor, nn
 
 from lit_qd.errors import InputError
 from lit_qd.memory import require_batch
 from lit_qd.networks.spaces import ActionSpace, ObservationPart
+from lit_qd.seeding import draw_seed
 from lit_qd.settings.tasks import Segment, TaskSettings
+from lit_qd.tasks.flat_returns import FlatReturns
 from lit_qd.tasks.frames import WorldFrame
+from lit_qd.tasks.streams import Stream, global_streams, unmoved
+
+Played = TypeVar("Played")
 
 
 class Task(nn.Module):
@@ -33,11 +39,18 @@ class Task(nn.Module):
     observations: tuple[ObservationPart, ...]
     actions: ActionSpace
     noisy: bool = False
-    """Whether one policy's episodes differ from each other."""
+    """Whether one policy's episodes differ from each other. For a user's task, it is measured."""
     noisy_steps: bool = True
     """Whether episodes may differ even from one start state."""
     findings: tuple[str, ...] = ()
     """What was noticed, and made right, in a user's task: plain sentences."""
+    found_streams: list[Stream] | None = None
+    """The random generators that a user's task holds."""
+    flat_returns: FlatReturns | None = None
+    """Set for a user's task whose reward has not been seen to vary."""
+    being_probed: bool = False
+    seeded_by_episode: ClassVar[bool] = False
+    """Whether an episode's luck is its own, whatever is played beside it."""
     descriptor_bounds: tuple[tuple[float, float], ...] | None = None
     descriptor_reduce: Literal["final", "mean"] = "final"
     starts_on_bounds: bool = False
@@ -78,6 +91,13 @@ class Task(nn.Module):
         if self.tensorised and not self.noisy_steps:
             return self.reset(episodes).repeat(policies, 1)
         return None
+
+    def with_seeded_luck(self, count: int, play: Callable[[], Played]) -> Played:
+        """Calls `play`, which starts and plays `count` episodes, so that all their luck follows from torch's stream."""
+        if self.found_streams is None:
+            return play()
+        with unmoved([*global_streams(), *self.found_streams], draw_seed()):
+            return play()
 
     def transition(self, state: Tensor, action: Tensor) -> Tensor:
         """`[count, state_size]`, `[count, actions.size]` -> the next state, as a fresh tensor.

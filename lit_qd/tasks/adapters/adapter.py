@@ -1,7 +1,6 @@
 """What the tasks made from other people's environments share."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -101,10 +100,3 @@ def _pick(state: Tensor, columns: tuple[int, ...]) -> Tensor:
 def draw_seeds(count: int) -> np.ndarray:
     """`[count]` seeds from torch's global stream."""
     return torch.randint(SEEDS, (count,)).numpy()
-
-
-def descriptor_error(error: Exception, info_keys: Iterable[Any]) -> InputError:
-    return InputError(
-        f"Cannot read task.descriptor from a step: {type(error).__name__}: {error}. "
-        f"The step's info has the keys {list(info_keys)}. A function is called as function(observation, info)."
-    )

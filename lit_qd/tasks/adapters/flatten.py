@@ -11,6 +11,10 @@ from lit_qd.networks.spaces import ActionSpace, ObservationPart
 
 OUTCOMES = 3
 """The last columns of an adapted environment's state: reward, terminated, truncated."""
+HUGE_BOUND = 1e9
+"""An action bound this large stands for "no bound"."""
+NARROWEST_RANGE = 1e-5
+"""A range of actions that is a smaller share of its bounds holds under a hundred float32 numbers."""
 
 
 class Leaf(NamedTuple):
@@ -51,8 +55,37 @@ def flatten(parts: Sequence[ObservationPart], observations: Sequence[Any]) -> li
         for key in part.path:
             values = [value[key] for value in values]
         block = np.array(values).reshape(len(values), 1 if part.classes else part.size)
-        blocks.append(block == np.arange(part.start, part.start + part.classes) if part.classes else block)
+        if part.classes:
+            numbers, block = block, block == np.arange(part.start, part.start + part.classes)
+            if np.count_nonzero(block) < len(block):
+                raise outside_error(part, numbers[~block.any(1)].item(0))
+        blocks.append(block)
     return blocks
+
+
+def name_of(part: ObservationPart) -> str:
+    return "observation" + "".join(f"[{key!r}]" for key in part.path)
+
+
+def outside_error(part: ObservationPart, value: float) -> InputError:
+    return InputError(
+        f"The environment gave {name_of(part)} = {value}, outside its discrete space of {part.classes} values from "
+        f"{part.start}. Correct the observation, or widen the space."
+    )
+
+
+def shape_error(part: ObservationPart, shape: tuple[int, ...]) -> InputError:
+    return InputError(
+        f"The environment gave an {name_of(part)} of shape {shape}, but declares the shape {part.shape}. "
+        "Make the observation and its space agree."
+    )
+
+
+def reward_error(found: str) -> InputError:
+    return InputError(
+        f"The environment's reward is {found}, and should be one number a step. "
+        "If there are several objectives, return their weighted sum."
+    )
 
 
 def actions_of(space: Space) -> ActionSpace:
@@ -62,13 +95,26 @@ def actions_of(space: Space) -> ActionSpace:
         raise InputError(
             f"Actions of {space} are not supported. Wrap the environment so that they are Discrete or a Box of floats."
         )
-    if not space.is_bounded():
-        raise InputError(
-            f"Actions of {space} have infinite bounds, and a policy's output is scaled to the bounds. "
-            "Give the environment's action space a finite low and high."
-        )
     low, high = tuple(space.low.ravel().tolist()), tuple(space.high.ravel().tolist())
-    return ActionSpace(len(low), shape=None if len(space.shape) == 1 else space.shape, low=low, high=high)
+    actions = ActionSpace(len(low), shape=None if len(space.shape) == 1 else space.shape, low=low, high=high)
+    require_usable_bounds(actions)
+    return actions
+
+
+def require_usable_bounds(actions: ActionSpace) -> None:
+    low, high = np.array(actions.low), np.array(actions.high)
+    reach = np.maximum(abs(low), abs(high))
+    if not reach.max() < HUGE_BOUND:
+        kind = f"bounds as large as {reach.max():.3g}" if np.isfinite(reach).all() else "infinite bounds"
+        raise InputError(
+            f"The actions have {kind}, and a policy's output is scaled to the bounds. Give the action space a finite "
+            f"low and high that are the range really used, below {HUGE_BOUND:g} in size."
+        )
+    if ((low < high) & (high - low < NARROWEST_RANGE * reach)).any():
+        raise InputError(
+            f"The actions' bounds, {actions.low} to {actions.high}, are too close for their size: policies act in "
+            "float32. Centre the action space on 0, and add the offset inside the environment."
+        )
 
 
 class ActionDecoder:
@@ -77,12 +123,10 @@ class ActionDecoder:
     def __init__(self, space: Space) -> None:
         self.actions, self.dtype = actions_of(space), space.dtype
         self.shape = (-1, *(space.shape or ()))
-        self.low, self.high = np.array(self.actions.low), np.array(self.actions.high)
-        self.middle, self.half = (self.high + self.low) / 2, (self.high - self.low) / 2
+        self.middle, self.half, self.low, self.high = self.actions.scaling()
 
     def __call__(self, action: np.ndarray) -> np.ndarray:
         if self.actions.discrete:
             return action.argmax(1) + self.actions.start
-        # Rounding must not carry an action past a bound that the environment asserts.
         scaled = np.minimum(np.maximum(self.middle + self.half * action, self.low), self.high)
         return scaled.astype(self.dtype).reshape(self.shape)

@@ -2,10 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import gymnasium
 import numpy as np
@@ -13,12 +10,14 @@ import torch
 from torch import Tensor
 
 from lit_qd.errors import InputError
-from lit_qd.settings.base import import_object
 from lit_qd.settings.tasks import GymnasiumSettings
-from lit_qd.tasks.adapters.adapter import Adapter, descriptor_error, draw_seeds
-from lit_qd.tasks.adapters.flatten import ActionDecoder, leaves_of
-from lit_qd.tasks.adapters.gym_pool import Pool, Recipe, read_info
+from lit_qd.tasks.adapters.adapter import Adapter, draw_seeds
+from lit_qd.tasks.adapters.flatten import leaves_of
+from lit_qd.tasks.adapters.gym_copy import GLOBAL_NAMES
+from lit_qd.tasks.adapters.gym_inspection import inspect
+from lit_qd.tasks.adapters.gym_pool import Drawn, Pool
 from lit_qd.tasks.adapters.gym_workers import Workers
+from lit_qd.tasks.base import Played
 
 WORTH_SHARING = 1e-3
 """Seconds that a step of all environments must take before workers save more than their messages cost."""
@@ -29,25 +28,45 @@ WORTH_STARTING = 1.0
 class GymnasiumTask(Adapter):
     """Each episode has its own seed from torch's stream, so results do not depend on which process plays it."""
 
+    seeded_by_episode = True
+
     def __init__(self, settings: GymnasiumSettings) -> None:
-        recipe, space, time_limit = _inspect(settings)
+        recipe, space, time_limit = inspect(settings)
         super().__init__(settings, time_limit, leaves_of(space), recipe.decode.actions, recipe.inputs)
+        self.found_streams = []  # Each copy sees to its own.
         self.wanted_workers = settings.workers
         self.local = Pool(recipe)
         self.workers: Workers | None = None
         self.pool: Pool | Workers = self.local
+        self.drawn_streams = Drawn([], [])
         self._local_seconds, self._local_rows = 0.0, 0
 
     def reset(self, count: int, where: Tensor | None = None) -> Tensor:
-        if where is None or where.all():
-            self.pool = self._pool_for(count)
-        chosen = np.ones(count, bool) if where is None else where.numpy()
-        return torch.from_numpy(self.pool.reset(draw_seeds(count), chosen))
+        return self.start_from(draw_seeds(count), where)
 
     def shared_starts(self, policies: int, episodes: int) -> Tensor:
-        self.pool = self._pool_for(policies * episodes)
-        seeds = np.tile(draw_seeds(episodes), policies)
-        return torch.from_numpy(self.pool.reset(seeds, np.ones(len(seeds), bool)))
+        return self.start_from(np.tile(draw_seeds(episodes), policies))
+
+    def start_from(self, seeds: np.ndarray, where: Tensor | None = None) -> Tensor:
+        """As `reset`, with each episode's seed given: `[count]`."""
+        if where is None or where.all():
+            self.pool = self._pool_for(len(seeds))
+        chosen = np.ones(len(seeds), bool) if where is None else where.numpy()
+        return torch.from_numpy(self.pool.reset(seeds, chosen, self.drawn_streams))
+
+    def with_seeded_luck(self, count: int, play: Callable[[], Played]) -> Played:
+        """Plays again if a copy drew from a stream that was not yet its own. The result is as if all always were."""
+        before = torch.get_rng_state()
+        while True:
+            played, (at_all, in_steps) = play(), self.drawn_streams
+            moved = self.pool.moved() - {*in_steps}
+            if not moved:
+                return played
+            # A stream that moved although resets had their own was drawn from in a step.
+            self.drawn_streams = Drawn(sorted(moved | {*at_all}), sorted(moved & {*at_all} | {*in_steps}))
+            names = [name for number, name in enumerate(GLOBAL_NAMES) if number in moved - {*at_all}]
+            self.findings += tuple(f"It draws from {name}, which is seeded for each episode." for name in names)
+            torch.set_rng_state(before)
 
     def transition(self, state: Tensor, action: Tensor) -> Tensor:
         start = time.perf_counter()
@@ -59,7 +78,9 @@ class GymnasiumTask(Adapter):
 
     def _pool_for(self, count: int) -> Pool | Workers:
         processes = torch.get_num_threads()
-        if self.wanted_workers != "auto":
+        if self.being_probed:
+            processes = 0
+        elif self.wanted_workers != "auto":
             processes = min(processes, self.wanted_workers)
         elif (
             min(processes, count) < 2
@@ -68,53 +89,31 @@ class GymnasiumTask(Adapter):
         ):
             processes = 0
         if not processes:
+            self.local.grow(count)
+            if count > 1 and self.local.copies[0].env.unwrapped is self.local.copies[1].env.unwrapped:
+                raise InputError(
+                    f"Every gymnasium.make of {self.local.recipe.spec.id} gives the same object, and many episodes "
+                    "are played at once. Register its class, or a function that builds a new environment each time."
+                )
             return self.local
         if self.workers is None or not self.workers.close.alive:
             self.workers = Workers(self.local.recipe, processes)
         return self.workers
 
+    def filmed(self) -> gymnasium.Env | None:
+        """From now on it plays on one copy that draws itself, which this gives. None if it cannot draw."""
+        self.local.grow(1)
+        if "rgb_array" not in self.local.copies[0].env.metadata.get("render_modes", ()):
+            return None
+        self.close()
+        recipe = self.local.recipe
+        self.local = Pool(replace(recipe, kwargs=recipe.kwargs | {"render_mode": "rgb_array"}))
+        self.local.grow(1)
+        every = list(self.local.copies[0].streams)
+        self.wanted_workers, self.drawn_streams = 0, Drawn(every, every)
+        return self.local.copies[0].env
+
     def close(self) -> None:
         if self.workers:
             self.workers.close()
         self.local.close()
-
-
-def _inspect(settings: GymnasiumSettings) -> tuple[Recipe, gymnasium.Space, int | None]:
-    """Makes one environment to find its recipe, its observation space and its own time limit."""
-    try:
-        env = gymnasium.make(settings.id, **settings.arguments | {"disable_env_checker": True})
-    except Exception as error:
-        raise InputError(f"Cannot make task.id {settings.id}: {type(error).__name__}: {error}") from error
-    with closing(env):
-        assert env.unwrapped.spec is not None
-        recipe = Recipe(
-            # The task counts steps and calls in order, so the wrappers that would do so only cost time.
-            spec=replace(gymnasium.spec(env.unwrapped.spec.id), order_enforce=False),
-            kwargs=settings.arguments | {"disable_env_checker": True, "max_episode_steps": -1},
-            parts=tuple(leaf.part for leaf in leaves_of(env.observation_space)),
-            decode=ActionDecoder(env.action_space),
-            read_inputs=_reader(settings),
-            inputs=0,
-        )
-        if recipe.read_inputs:
-            recipe = replace(recipe, inputs=_count_inputs(env, recipe, recipe.read_inputs))
-        return recipe, env.observation_space, env.spec.max_episode_steps if env.spec else None
-
-
-def _reader(settings: GymnasiumSettings) -> Callable[[Any, dict[str, Any]], Any] | None:
-    descriptor = settings.descriptor
-    if descriptor and descriptor.info:
-        return partial(read_info, descriptor.info)
-    return import_object(descriptor.function) if descriptor and descriptor.function else None
-
-
-def _count_inputs(env: gymnasium.Env, recipe: Recipe, read: Callable[[Any, dict[str, Any]], Any]) -> int:
-    try:
-        env.reset(seed=0)
-        observation, *_, info = env.step(recipe.decode(np.zeros((1, recipe.decode.actions.size)))[0])
-    except Exception as error:
-        raise recipe.failure() from error
-    try:
-        return np.array(read(observation, info), float).size
-    except Exception as error:
-        raise descriptor_error(error, info) from error

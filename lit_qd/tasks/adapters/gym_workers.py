@@ -1,10 +1,13 @@
 """A pool of environments shared out among processes. Run as a module, this file is one worker. No torch.
 
+MEASURED
+
 Workers are fresh interpreters: a fork would copy torch's threads and CUDA state, and `multiprocessing` would
-import the user's main script again.
+import the user's main script again. Messages go through their standard input and output, which every system has.
 """
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -12,13 +15,16 @@ import threading
 import time
 import weakref
 from contextlib import suppress
-from multiprocessing.connection import Connection, Pipe, wait
+from queue import SimpleQueue
+from typing import IO, Any
 
 import cloudpickle
 import numpy as np
+import psutil
 
-from lit_qd.errors import RunError
-from lit_qd.tasks.adapters.gym_pool import Pool, Recipe
+from lit_qd.errors import InputError, RunError
+from lit_qd.tasks.adapters.guards import running
+from lit_qd.tasks.adapters.gym_pool import Drawn, Pool, Recipe
 
 GRACE_SECONDS = 2.0
 WATCH_SECONDS = 0.5
@@ -29,59 +35,86 @@ class Workers:
 
     def __init__(self, recipe: Recipe, count: int) -> None:
         self.name = recipe.spec.id
-        self.processes: dict[Connection, subprocess.Popen] = {}
+        self.processes: list[subprocess.Popen] = []
         self.close = weakref.finalize(self, _stop, self.processes)
+        self._replies: SimpleQueue[tuple[int, Any]] = SimpleQueue()
         # By value where it must be, so that an environment defined in a script or a notebook reaches the workers.
         self._recipe: bytes | None = cloudpickle.dumps(recipe)
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
-        for _ in range(count):
-            ours, theirs = Pipe()
-            with theirs:
-                self.processes[ours] = subprocess.Popen(
-                    [sys.executable, "-m", __name__, str(theirs.fileno()), str(os.getpid())],
-                    stdin=subprocess.DEVNULL,
-                    pass_fds=[theirs.fileno()],
-                    env=environment,
-                    start_new_session=True,  # Out of reach of Ctrl-C, even while it starts up.
-                )
+        for index in range(count):
+            process = subprocess.Popen(
+                # -P keeps the working folder off the path, which is then this process's.
+                [sys.executable, "-P", "-m", __name__, str(os.getpid())],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=environment,
+                # Out of reach of Ctrl-C, even while it starts up. Each system ignores the other's argument.
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            )
+            self.processes.append(process)
+            threading.Thread(target=_listen, args=(index, process.stdout, self._replies), daemon=True).start()
 
-    def reset(self, seeds: np.ndarray, where: np.ndarray) -> np.ndarray:
-        return self._call("reset", seeds, where)
+    def reset(self, seeds: np.ndarray, where: np.ndarray, drawn: Drawn) -> np.ndarray:
+        return _interleaved(self._call("reset", [seeds, where], drawn))
 
     def step(self, action: np.ndarray) -> np.ndarray:
-        return self._call("step", action)
+        return _interleaved(self._call("step", [action]))
 
-    def _call(self, method: str, *arrays: np.ndarray) -> np.ndarray:
+    def moved(self) -> set[int]:
+        return set().union(*self._call("moved", []))
+
+    def _call(self, method: str, arrays: list[np.ndarray], *common: Any) -> list[Any]:
+        """Each worker gets its rows of the arrays."""
         count, replies = len(self.processes), {}
         try:
-            for index, pipe in enumerate(self.processes):
-                pipe.send((self._recipe, method, [array[index::count] for array in arrays]))
+            for index, process in enumerate(self.processes):
+                with suppress(OSError):  # Its listener says that it has died.
+                    _send(process.stdin, (self._recipe, method, [*(array[index::count] for array in arrays), *common]))
             self._recipe = None
-            while waiting := [pipe for pipe in self.processes if pipe not in replies]:
+            while len(replies) < count:
                 # Whichever answers first, so that a slow worker does not hide another's failure.
-                for pipe in wait(waiting):  # type: ignore[assignment]
-                    replies[pipe] = reply = pipe.recv()
-                    if isinstance(reply, RunError):
-                        raise reply
-        except (EOFError, ConnectionError):
-            self.close()
-            code = self.processes[pipe].returncode
-            cause = f"signal {-code}, {signal.strsignal(-code)}" if code < 0 else f"exit status {code}"
-            raise RunError(f"A worker process died while it ran {self.name} ({cause}).") from None
+                index, reply = self._replies.get()
+                if reply is None:
+                    self.close()
+                    code = self.processes[index].returncode
+                    cause = f"signal {-code}, {signal.strsignal(-code)}" if code < 0 else f"exit status {code}"
+                    raise RunError(f"A worker process died while it ran {self.name} ({cause}).")
+                if isinstance(reply, Exception):
+                    raise reply
+                replies[index] = reply
         except BaseException:
             self.close()
             raise
-        state = np.empty((len(arrays[0]), reply.shape[1]), np.float32)
-        for index, pipe in enumerate(self.processes):
-            state[index::count] = replies[pipe]
-        return state
+        return [replies[index] for index in range(count)]
 
 
-def _stop(processes: dict[Connection, subprocess.Popen]) -> None:
-    for pipe in processes:
-        pipe.close()
+def _interleaved(shares: list[np.ndarray]) -> np.ndarray:
+    state = np.empty((sum(map(len, shares)), shares[0].shape[1]), np.float32)
+    for index, share in enumerate(shares):
+        state[index :: len(shares)] = share
+    return state
+
+
+def _send(pipe: Any, message: Any) -> None:
+    pipe.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+    pipe.flush()
+
+
+def _listen(index: int, pipe: IO[bytes], replies: SimpleQueue) -> None:
+    """A thread for each worker, since Windows cannot wait on several such pipes."""
+    with pipe, suppress(Exception):
+        while True:
+            replies.put((index, pickle.load(pipe)))
+    replies.put((index, None))
+
+
+def _stop(processes: list[subprocess.Popen]) -> None:
+    for process in processes:
+        with suppress(OSError):
+            process.stdin.close()  # type: ignore[union-attr]
     deadline = time.monotonic() + GRACE_SECONDS
-    for process in processes.values():
+    for process in processes:
         try:
             process.wait(max(0, deadline - time.monotonic()))
         except subprocess.TimeoutExpired:
@@ -91,29 +124,37 @@ def _stop(processes: dict[Connection, subprocess.Popen]) -> None:
 
 def _exit_with(parent: int) -> None:
     """A closed pipe stops an idle worker. This stops one that is stuck inside an environment."""
-    while os.getppid() == parent:
-        time.sleep(WATCH_SECONDS)
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(WATCH_SECONDS)
     os._exit(1)
 
 
-def _serve(pipe: Connection, parent: int) -> None:
+def _serve(parent: int) -> None:
     # A scheduler signals every process of a job, and the parent needs its workers to finish its iteration.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    # What an environment prints goes to the standard error, and it has nothing to read.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
     pool = None
-    with suppress(EOFError, ConnectionError):
+    with suppress(EOFError, OSError, pickle.UnpicklingError), replies:
         while True:
-            recipe, method, arrays = pipe.recv()
-            pool = pool or Pool(cloudpickle.loads(recipe))
+            recipe, method, arguments = pickle.load(requests)
             try:
-                reply = getattr(pool, method)(*arrays)
-            except RunError as error:
+                if pool is None:
+                    with running("of a worker"):
+                        pool = Pool(cloudpickle.loads(recipe))
+                reply = getattr(pool, method)(*arguments)
+            except (InputError, RunError) as error:
                 reply = error
-            pipe.send(reply)
+            _send(replies, reply)
     if pool:
         pool.close()
 
 
 if __name__ == "__main__":
-    _serve(Connection(int(sys.argv[1])), int(sys.argv[2]))
+    _serve(int(sys.argv[1]))

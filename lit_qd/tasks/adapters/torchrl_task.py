@@ -1,148 +1,241 @@
 """A user's batched TorchRL environment as a task."""
 
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
 
-import numpy as np
 import torch
-from gymnasium import Space, spaces
+from gymnasium.vector import AutoresetMode
 from tensordict import TensorDictBase
 from torch import Tensor
-from torchrl.data import Bounded, Categorical, Composite, OneHot, TensorSpec
-from torchrl.envs import EnvBase
+from torchrl.envs import EnvBase, GymWrapper, VecGymEnvTransform
+from torchrl.envs.batched_envs import BatchedEnvBase
 
 from lit_qd.errors import InputError, RunError
+from lit_qd.seeding import BUILD_SEED, draw_seed, seeded
 from lit_qd.settings.base import import_object
 from lit_qd.settings.tasks import TorchRLSettings
-from lit_qd.tasks.adapters.adapter import Adapter, descriptor_error, draw_seeds
-from lit_qd.tasks.adapters.flatten import OUTCOMES, ActionDecoder, leaves_of
+from lit_qd.tasks.adapters.adapter import Adapter
+from lit_qd.tasks.adapters.descriptors import descriptor_error
+from lit_qd.tasks.adapters.flatten import OUTCOMES, outside_error, reward_error, shape_error
+from lit_qd.tasks.adapters.guards import close_env, running
+from lit_qd.tasks.adapters.torchrl_specs import actions_in, key_of, observed
+from lit_qd.tasks.base import Played
+from lit_qd.tasks.probe import MOST_STEPS, equal, probe_actions
+from lit_qd.tasks.streams import Stream, global_streams, streams_in, unmoved
 
-PROBE_COUNT = 2
+INSPECTED_COUNT = 2
+
+
+class Batch(NamedTuple):
+    """Holds an environment so that it is no submodule: it stays on its own device, and out of checkpoints."""
+
+    env: EnvBase
+    streams: list[Stream]
 
 
 class TorchRLTask(Adapter):
-    """A TorchRL environment has a fixed batch size, so there is one for each count asked for."""
+    """A TorchRL environment has a fixed batch size, so there is one for each count asked for.
+
+    States and actions are on the environment's own device.
+    """
 
     def __init__(self, settings: TorchRLSettings) -> None:
         self.settings = settings
-        with torch.random.fork_rng(devices=[]):
-            env = self._make(PROBE_COUNT)
-            specs, keys = env.full_observation_spec_unbatched, settings.observation_keys
-            if missing := [key for key in keys if key not in specs]:
-                raise InputError(f"task.observation_keys: {missing} are not among {list(specs.keys())}.")
-            parts = {key: _space_of(specs[key]) for key in keys}
-            space = parts[keys[0]] if len(keys) == 1 else spaces.Dict(list(parts.items()))
-            self.leaves = leaves_of(space)
-            self.decode = ActionDecoder(_space_of(env.action_spec_unbatched, as_action=True))
-            self._use(env)
-            with self._running():
+        self.batch = self._make(INSPECTED_COUNT)
+        env = self.batch.env
+        try:
+            self.leaves, actions = observed(env, settings.observation_keys), actions_in(env)
+            self.actions, self.restarts_rows = actions, False
+            with running(settings.factory):
                 self.data = env.reset()
-                step = self._step(np.zeros((PROBE_COUNT, self.decode.actions.size)))
+                self.env_device = self.data[next(iter(self.leaves))].device
+                self.scaling = [torch.from_numpy(values).to(self.env_device) for values in actions.scaling()]
+                self._check_shapes(self.data)
+                step = self._step(torch.zeros(INSPECTED_COUNT, actions.size, device=self.env_device))
+                self._check_shapes(step)
+                if len(env.reward_keys) != 1 or step[env.reward_key].numel() != INSPECTED_COUNT:
+                    shapes = [tuple(step[key].shape[1:]) for key in env.reward_keys]
+                    raise reward_error(f"of shape {', '.join(map(str, shapes))}")
             try:
                 inputs = self._inputs(step).shape[1]
             except Exception as error:
-                raise descriptor_error(error, step.keys()) from error
-        super().__init__(settings, None, self.leaves, self.decode.actions, inputs)
-        self.envs: dict[int, EnvBase] = {PROBE_COUNT: env}
+                raise descriptor_error(error, step.keys(True, True)) from error
+            super().__init__(settings, None, list(self.leaves.values()), actions, inputs)
+            self.batches = {INSPECTED_COUNT: self.batch}
+            self.found_streams = []
+            self._choose_how_rows_end(env)
+        except BaseException:
+            close_env(env, raise_if_closed=False)
+            raise
 
-    def _make(self, count: int) -> EnvBase:
+    def _make(self, count: int) -> Batch:
         name, factory = self.settings.factory, import_object(self.settings.factory)
-        try:
-            env = factory(count, **self.settings.arguments)
-        except Exception as error:
-            raise InputError(f"Cannot make task.factory {name}: {type(error).__name__}: {error}") from error
-        if not isinstance(env, EnvBase) or env.batch_size != (count,):
-            raise InputError(f"task.factory: {name}({count}) should give a TorchRL EnvBase of batch size [{count}].")
-        return env
+        # Whether a count is new depends on where a run was resumed, so making it must draw nothing.
+        with seeded(BUILD_SEED):
+            try:
+                env = factory(count, **self.settings.arguments)
+            except Exception as error:
+                raise InputError(f"Cannot make task.factory {name}: {type(error).__name__}: {error}") from error
+            if not isinstance(env, EnvBase) or env.batch_size != (count,):
+                raise InputError(
+                    f"task.factory: {name}({count}) should give a TorchRL EnvBase of batch size [{count}]."
+                )
+            if _resets_on_the_next_step(env):
+                # The last observation is true as it comes. TorchRL would swap it for one that was never sent.
+                for module in env.modules():
+                    if isinstance(module, VecGymEnvTransform):
+                        module.native_autoreset = True
+            with running(name):
+                env.reset()  # Some environments build their parts only now.
+        return Batch(env, streams_in(env))
 
-    def _use(self, env: EnvBase) -> None:
-        # Not as a submodule: the environment stays on its own device and out of checkpoints.
-        self.__dict__["env"] = env
+    def _check_shapes(self, data: TensorDictBase) -> None:
+        for key, leaf in self.leaves.items():
+            if data[key][0].numel() != (1 if leaf.part.classes else leaf.part.size):
+                raise shape_error(leaf.part, tuple(data[key].shape[1:]))
 
-    @contextmanager
-    def _running(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            cause = traceback.format_exc().rstrip()
-            raise RunError(f"The environment {self.settings.factory} raised an error.\n{cause}") from error
+    def _choose_how_rows_end(self, env: EnvBase) -> None:
+        """A batch cannot skip rows. Those that end start again if the others are left alone, and else play on unread."""
+        if _resets_on_the_next_step(env):
+            self.findings += ("It resets on the step after an ending, so its last observations are read as they come.",)
+            return
+        self.restarts_rows = True
+        if not any(isinstance(module, BatchedEnvBase | GymWrapper) for module in env.modules()):
+            try:
+                self.restarts_rows = equal(self._first_row(None), self._first_row(1))
+            except RunError:
+                self.restarts_rows = False
+        if not self.restarts_rows:
+            self.findings += ("Restarting one row may disturb the others, so rows that have ended play on, unread.",)
+
+    def _first_row(self, restart_at: int | None) -> Tensor:
+        """Its episode `[length, state_size]`, while the second row acts alike and is restarted after one step."""
+
+        def play() -> Tensor:
+            states = [self.reset(INSPECTED_COUNT)]
+            for time, action in enumerate(probe_actions(self, min(self.episode_length, MOST_STEPS), 1)[0]):
+                if time == restart_at:
+                    with unmoved([Stream(torch.default_generator), *global_streams(), *self.batch.streams]):
+                        self._restart(torch.tensor([False, True]))
+                states.append(self.transition(states[-1], action.expand(INSPECTED_COUNT, -1)))
+                if self.ended(states[-1]).any():
+                    break
+            return torch.stack(states)[:, 0]
+
+        with seeded(0):
+            return self.with_seeded_luck(INSPECTED_COUNT, play)
+
+    def _use(self, count: int) -> EnvBase:
+        if count not in self.batches:
+            self.batches[count] = self._make(count)
+        self.batch = self.batches[count]
+        self.found_streams = self.batch.streams
+        return self.batch.env
+
+    def with_seeded_luck(self, count: int, play: Callable[[], Played]) -> Played:
+        self._use(count)
+        return super().with_seeded_luck(count, play)
 
     def reset(self, count: int, where: Tensor | None = None) -> Tensor:
-        if count not in self.envs:
-            # Whether this count is new depends on where a run was resumed, so making it must draw nothing.
-            with torch.random.fork_rng(devices=[]):
-                self.envs[count] = self._make(count)
-        env = self.envs[count]
-        self._use(env)
-        with self._running():
+        env = self._use(count)
+        with running(self.settings.factory):
             if where is None or where.all():
-                seed = int(draw_seeds(1)[0])
-                with torch.random.fork_rng(devices=[]):  # Many environments seed the global stream.
+                seed = draw_seed()
+                with seeded():  # Many environments seed the global streams.
                     env.set_seed(seed)
                 self.data = env.reset()
-                self.failed = torch.zeros(count, dtype=torch.bool)
+                self.failed = torch.zeros(count, dtype=torch.bool, device=self.env_device)
+                self.over = torch.zeros_like(self.failed)
+                self.steps = torch.zeros(count, dtype=torch.int64, device=self.env_device)
             else:
-                mask = where.view(env.full_done_spec[env.done_keys[0]].shape).to(env.device)
-                self.data = env.reset(self.data.set("_reset", mask)).exclude("_reset")
-                self.failed &= ~where
-            state = torch.zeros(count, self.state_size)
+                self._restart(where)
+            state = torch.zeros(count, self.state_size, device=self.env_device)
             state[:, : self.observation_size] = self._observation(self.data)
+            self._check_classes(self.data)
             with suppress(KeyError):  # Some entries exist only after a step.
-                state[:, self.observation_size : -OUTCOMES] = self._inputs(self.data)
+                state[:, self.observation_size : -OUTCOMES] = self._inputs(self.data).nan_to_num(0, 0, 0)
         return state
 
+    def _restart(self, where: Tensor) -> None:
+        if not self.restarts_rows:
+            raise InputError(f"{self.settings.factory} cannot restart some rows alone. Have _reset read its mask.")
+        env, where = self.batch.env, where.to(self.env_device)
+        with running(self.settings.factory):
+            mask = where.view(env.full_done_spec[env.done_keys[0]].shape)
+            self.data = env.reset(self.data.set("_reset", mask)).exclude("_reset")
+        self.failed, self.over, self.steps = self.failed & ~where, self.over & ~where, self.steps * ~where
+
     def transition(self, state: Tensor, action: Tensor) -> Tensor:
+        action = action.to(self.env_device)
         self.failed |= ~action.isfinite().all(1)
-        with self._running():
-            step = self._step(action.nan_to_num().numpy(force=True))
-            terminated = step["terminated"]
-            outcomes = [_columns(value) for value in (step["reward"], terminated, step["done"] & ~terminated)]
-            next_state = torch.cat([self._observation(step), self._inputs(step), *outcomes], dim=1)
+        with running(self.settings.factory):
+            step = self._step(action.nan_to_num())
+            self._check_classes(step)
+            terminated, done, inputs = step["terminated"], step["done"], self._inputs(step)
+            self.over |= done.view(-1)
+            if inputs.shape[1] and self.descriptor_reduce == "final":
+                # It may be NaN until an episode's last step.
+                self.steps += 1
+                early = ~self.over & (self.steps < self.episode_length)
+                held = state[:, self.observation_size : -OUTCOMES].to(self.env_device)
+                inputs = torch.where(inputs.isnan() & early.unsqueeze(1), held, inputs)
+            outcomes = map(self._columns, (step[self.batch.env.reward_key], terminated, done & ~terminated))
+            next_state = torch.cat([self._observation(step), inputs, *outcomes], dim=1)
         return next_state.masked_fill_(self.failed.unsqueeze(1), torch.nan)
 
-    def _step(self, action: np.ndarray) -> TensorDictBase:
-        """A batch cannot skip rows, so those that end start again, and nothing reads them."""
-        env: EnvBase = self.__dict__["env"]
-        spec, choice = env.action_spec, torch.from_numpy(self.decode(action))
-        if isinstance(spec, OneHot):
-            choice = torch.nn.functional.one_hot(choice, spec.n)
-        self.data.set(env.action_key, choice.reshape(spec.shape).to(spec.device, spec.dtype))
-        step, self.data = env.step_and_maybe_reset(self.data)
+    def _step(self, action: Tensor) -> TensorDictBase:
+        env = self.batch.env
+        spec = env.full_action_spec[env.action_key]
+        if not self.actions.discrete:
+            middle, half, least, most = self.scaling
+            action = (middle + half * action).clamp(least, most)
+        elif self.actions.one_hot:
+            action = torch.nn.functional.one_hot(action.argmax(1), self.actions.size)
+        else:
+            action = action.argmax(1)
+        self.data.set(env.action_key, action.reshape(spec.shape).to(spec.dtype))
+        if self.restarts_rows:
+            step, self.data = env.step_and_maybe_reset(self.data)
+        else:
+            step = env.step(self.data)
+            self.data = env.step_mdp(step)
         return step["next"]
 
     def _observation(self, data: TensorDictBase) -> Tensor:
         blocks = []
-        for key, leaf in zip(self.settings.observation_keys, self.leaves, strict=True):
-            block = _columns(data[key])
-            blocks.append((block == torch.arange(leaf.part.size)).float() if leaf.part.classes else block)
+        for key, leaf in self.leaves.items():
+            block = self._columns(data[key])
+            if leaf.part.classes:
+                block = (block == torch.arange(leaf.part.size, device=block.device)).float()
+            blocks.append(block)
         return torch.cat(blocks, dim=1)
+
+    def _check_classes(self, data: TensorDictBase) -> None:
+        for key, leaf in self.leaves.items():
+            # After the probe, a GPU is not made to wait for this.
+            if leaf.part.classes and (self.being_probed or self.env_device.type == "cpu"):
+                values = data[key].flatten()[~self.over].long()
+                if len(outside := values[(values < 0) | (values >= leaf.part.classes)]):
+                    raise outside_error(leaf.part, int(outside[0]))
 
     def _inputs(self, data: TensorDictBase) -> Tensor:
         """`[count, inputs]`: the descriptor's inputs that are not in the observation."""
         descriptor = self.settings.descriptor
         if descriptor and descriptor.info:
-            return torch.cat([_columns(data[key]) for key in descriptor.info], dim=1)
+            return torch.cat([self._columns(data[key_of(name, data)]) for name in descriptor.info], dim=1)
         if descriptor and descriptor.function:
-            return _columns(import_object(descriptor.function)(self._observation(data), data))
-        return torch.zeros(len(data), 0)
+            return self._columns(import_object(descriptor.function)(self._observation(data), data))
+        return torch.zeros(len(data), 0, device=self.env_device)
+
+    def _columns(self, value: Tensor) -> Tensor:
+        return value.detach().reshape(len(value), -1).to(self.env_device, torch.float32)
 
     def close(self) -> None:
-        while self.envs:
-            self.envs.popitem()[1].close(raise_if_closed=False)
+        while self.batches:
+            close_env(self.batches.popitem()[1].env, raise_if_closed=False)
 
 
-def _columns(value: Tensor) -> Tensor:
-    return value.detach().reshape(len(value), -1).to("cpu", torch.float32)
-
-
-def _space_of(spec: TensorSpec, as_action: bool = False) -> Space:
-    """An unbatched spec as a Gymnasium space, so that both adapters read spaces with one piece of code."""
-    if (type(spec) is Categorical and spec.shape.numel() == 1) or (type(spec) is OneHot and as_action):
-        return spaces.Discrete(spec.n)
-    if isinstance(spec, Composite) or (as_action and not spec.dtype.is_floating_point):
-        raise InputError(f"{spec} is not supported. Use a Bounded, Categorical or OneHot spec for each entry.")
-    if isinstance(spec, Bounded):
-        low, high = (bound.expand(spec.shape).double().numpy(force=True) for bound in (spec.low, spec.high))
-        return spaces.Box(low, high, dtype=np.float64)
-    return spaces.Box(-np.inf, np.inf, tuple(spec.shape))
+def _resets_on_the_next_step(env: EnvBase) -> bool:
+    wrappers = [module for module in env.modules() if isinstance(module, GymWrapper)]
+    return any(getattr(wrapper._env, "autoreset_mode", None) == AutoresetMode.NEXT_STEP for wrapper in wrappers)

@@ -1,0 +1,88 @@
+"""One copy of a Gymnasium environment, with random streams of its own. No torch."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.utils import seeding
+
+from lit_qd.seeding import BUILD_SEED, seeded
+from lit_qd.tasks.streams import Stream, SwappedNumpy, global_streams, streams_in
+
+GLOBAL_NAMES = ("np.random", "random", "torch")
+"""Streams are numbered: these first, then those that a copy holds."""
+
+
+def make_env(spec: EnvSpec, kwargs: dict[str, Any], least_steps: int | None = None) -> gymnasium.Env:
+    """Every copy is built from the same random numbers. Time limits inside it are raised to `least_steps`."""
+    if isinstance(spec.entry_point, str):
+        load_env_creator(spec.entry_point)  # It may import torch, which is then seeded too.
+    with seeded(BUILD_SEED), _seeded_by_default():
+        env = gymnasium.make(spec, **kwargs)
+    for layer in layers_of(env):
+        if least_steps and isinstance(layer, gymnasium.wrappers.TimeLimit):
+            layer._max_episode_steps = max(layer._max_episode_steps, least_steps)
+    return env
+
+
+@contextmanager
+def _seeded_by_default() -> Iterator[None]:
+    """A space or an environment that draws before it is seeded would take its seed from the operating system."""
+    make, seeds = seeding.np_random, iter(range(BUILD_SEED, sys.maxsize))
+    with patch.object(seeding, "np_random", lambda seed=None: make(next(seeds) if seed is None else seed)):
+        yield
+
+
+def layers_of(env: gymnasium.Env) -> list[gymnasium.Env]:
+    """From the outermost wrapper in."""
+    return [env, *layers_of(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+
+
+def process_streams() -> dict[int, Stream]:
+    torch = sys.modules.get("torch")
+    return dict(enumerate([*global_streams(), *([Stream(torch.default_generator)] if torch else [])]))
+
+
+class Copy:
+    """Plays as if it were alone in a process in which every random stream was seeded at each reset."""
+
+    def __init__(self, env: gymnasium.Env, exact_numpy: bool) -> None:
+        self.env = env
+        # Made now, so that it is found even if reset() does not pass its seed on.
+        env.unwrapped.np_random  # noqa: B018
+        held = dict(enumerate(streams_in(env), len(GLOBAL_NAMES)))
+        self.streams = process_streams() | held | ({} if exact_numpy else {0: SwappedNumpy(np.random)})
+        self.at_rest = [(number, stream, stream.save()) for number, stream in held.items()]
+        self.kept: dict[int, Any] = {}
+
+    def reset(self, seed: int, numbers: list[int]) -> Any:
+        streams = {number: self.streams[number] for number in numbers if number in self.streams}
+        outside = {number: stream.save() for number, stream in streams.items()}
+        try:
+            for number, stream in streams.items():
+                stream.seed(seed, number)
+            return self.env.reset(seed=seed)
+        finally:
+            self.kept = self._exchange(outside)
+
+    def step(self, action: Any, numbers: list[int]) -> Any:
+        outside = self._exchange({number: self.kept[number] for number in numbers if number in self.kept})
+        try:
+            return self.env.step(action)
+        finally:
+            self.kept |= self._exchange(outside)
+
+    def _exchange(self, states: dict[int, Any]) -> dict[int, Any]:
+        before = {number: self.streams[number].save() for number in states}
+        for number, state in states.items():
+            self.streams[number].load(state)
+        return before
+
+    def moved(self) -> list[int]:
+        """The streams that it holds and that have been drawn from, outside those kept for it."""
+        return [number for number, stream, state in self.at_rest if not stream.is_at(state)]
