@@ -60,11 +60,12 @@ class Policy(nn.Module):
         return (self.middle + self.half_range * output.tanh()).clamp(self.low, self.high)
 
     def _flat(self, part: ObservationPart, leaf: Any) -> Tensor:
-        leaf = torch.as_tensor(leaf, device=self.low.device)
+        leaf = leaf if isinstance(leaf, Tensor) else torch.as_tensor(leaf)
         if part.classes:
+            leaf = leaf.to(self.low.device)
             return (leaf.unsqueeze(-1) - part.start == torch.arange(part.classes, device=leaf.device)).float()
         batch_axes = leaf.ndim - len(part.shape)
         if batch_axes < 0 or tuple(leaf.shape[batch_axes:]) != part.shape:
             raise ValueError(f"Expected observations of shape {part.shape}, got {tuple(leaf.shape)}.")
-        # Not `float()`, with which an exported program would insist on its example's dtype.
-        return leaf.type_as(self.low).reshape(*leaf.shape[:batch_axes], part.size)
+        # Not `to`, with which an exported program would insist on its example's dtype.
+        return self.low.new_empty(leaf.shape).copy_(leaf).reshape(*leaf.shape[:batch_axes], part.size)

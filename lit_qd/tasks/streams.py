@@ -146,7 +146,7 @@ def _held_by(item: Any) -> Iterable[Any]:
         return item.func, item.args, item.keywords
     if isinstance(item, MethodType) or type(item) is type(np.random.normal):
         return (getattr(item, "__self__", None),)
-    return vars(item).values() if type(item).__dictoffset__ else ()
+    return getattr(item, "__dict__", {}).values() if type(item).__dictoffset__ else ()
 
 
 def _scopes_of(item: Any) -> Iterator[tuple[Any, Any]]:
@@ -154,7 +154,8 @@ def _scopes_of(item: Any) -> Iterator[tuple[Any, Any]]:
     if isinstance(item, FunctionType):
         yield item.__globals__, item.__globals__
     for kind in type(item).__mro__:
-        if kind.__module__.partition(".")[0] not in _LIBRARIES:
+        home = str(getattr(kind, "__module__", "builtins"))  # An extension's class may have none.
+        if home.partition(".")[0] not in _LIBRARIES:
             yield kind, vars(kind)
-            if module := sys.modules.get(kind.__module__):
+            if module := sys.modules.get(home):
                 yield vars(module), vars(module)

@@ -3,11 +3,8 @@ import torch
 from torch.testing import assert_close
 
 from lit_qd.collection import rollout
-from lit_qd.collection.rollout import Rollout
-from lit_qd.networks.actor import Actor
-from lit_qd.networks.stacked import StackedMLP
 from tests.helpers import module_for
-from tests.tasks.support import task_of
+from tests.tasks.support import player, task_of
 
 
 def test_playing_in_tiles_changes_no_episode(monkeypatch):
@@ -27,6 +24,8 @@ NOISY = {
     "slippery": {"name": "frozen_lake_4x4", "slippery": True},
     "chaotic": {"name": "half_cheetah"},
     "gymnasium": {"name": "gymnasium", "id": "Pendulum-v1", "episode_length": 20},
+    "np.random": {"name": "gymnasium", "id": "tests.tasks.envs:Dot-v0", "kwargs": {"in_step": "numpy"}},
+    "custom": {"name": "custom", "factory": "tests.tasks.own_tasks.Gusty", "kwargs": {"source": "numpy"}},
     "torchrl": {
         "name": "torchrl",
         "factory": "tests.tasks.own_tasks.Walk",
@@ -36,14 +35,9 @@ NOISY = {
 }
 
 
-def player(settings):
-    task = task_of(**settings)
-    return Rollout(task, Actor(StackedMLP((task.observation_size, 8, task.actions.size)), task.actions.discrete))
-
-
 @pytest.mark.parametrize("kind", NOISY)
 def test_policies_that_act_alike_score_alike_on_shared_seeds(kind):
-    play = player(NOISY[kind])
+    play = player(task_of(**NOISY[kind]))
     weights = play.actor.mlp.initial(1).repeat(5, 1)
     # One hidden unit is never read, so the rows differ and their actions do not.
     (_, bias), (last, _) = play.actor.mlp.layers(weights)
@@ -56,9 +50,9 @@ def test_policies_that_act_alike_score_alike_on_shared_seeds(kind):
     assert (copies == copies[0]).all()
 
 
-@pytest.mark.parametrize("kind", ["random start", "slippery", "gymnasium", "torchrl"])
+@pytest.mark.parametrize("kind", ["random start", "slippery", "gymnasium", "np.random", "custom", "torchrl"])
 def test_a_policys_luck_on_shared_seeds_does_not_depend_on_the_others(kind):
-    play = player(NOISY[kind])
+    play = player(task_of(**NOISY[kind]))
     weights = play.actor.mlp.initial(4, gain=3)
     torch.manual_seed(1)
     together = play.on_shared_seeds(weights, 3)

@@ -1,5 +1,6 @@
 """A TorchRL environment and a task, as users write them."""
 
+import numpy as np
 import torch
 from tensordict import TensorDict
 from torchrl.data import Bounded, Categorical, Composite, OneHot, Unbounded
@@ -66,3 +67,50 @@ class Slide(Task):
 
     def reward(self, state, action, next_state):
         return next_state[..., 0]
+
+
+class Gusty(Slide):
+    def __init__(self, settings, source="torch"):
+        super().__init__(settings)
+        self.source, self.generator = source, torch.Generator()
+
+    def reset(self, count, where=None):
+        self.drift = torch.randn(count, 2) * (self.source == "hidden drift")
+        return torch.randn(count, 2) * (self.source == "start")
+
+    def transition(self, state, action):
+        gust = {
+            "torch": lambda: torch.randn(state.shape),
+            "numpy": lambda: torch.tensor(np.random.normal(size=state.shape)).float(),
+            "own": lambda: torch.randn(state.shape, generator=self.generator),
+            "hidden drift": lambda: self.drift,
+        }.get(self.source, float)
+        return state + action + gust()
+
+
+class Careless(EnvBase):
+    """Keeps its state on itself, restarts every row at any reset, and nests its observation."""
+
+    def __init__(self, count, device="cpu"):
+        super().__init__(batch_size=[count], device=device)
+        parts = Composite(place=Unbounded((count, 1)), clock=Unbounded((count, 1)), shape=(count,))
+        self.observation_spec = Composite(observation=parts, landed=Unbounded((count, 1)), shape=(count,))
+        self.action_spec = Bounded(-1, 1, (count, 1))
+
+    def _observe(self):
+        clock = torch.full_like(self.place, self.clock)
+        landed = torch.where((self.place > 1.5) | (clock == 5), self.place, torch.nan)
+        return TensorDict(
+            {"observation": {"place": self.place, "clock": clock}, "landed": landed}, self.batch_size, self.device
+        )
+
+    def _reset(self, tensordict, **kwargs):
+        self.place, self.clock = torch.zeros(*self.batch_size, 1, device=self.device), 0
+        return self._observe()
+
+    def _step(self, tensordict):
+        self.place, self.clock = self.place + tensordict["action"], self.clock + 1
+        return self._observe().update({"reward": self.place, "done": self.place > 1.5})
+
+    def _set_seed(self, seed):
+        pass

@@ -4,14 +4,25 @@ import torch
 from pydantic import TypeAdapter
 
 from lit_qd.collection.episodes import summarise
+from lit_qd.collection.rollout import Rollout
+from lit_qd.networks.actor import Actor
+from lit_qd.networks.stacked import StackedMLP
 from lit_qd.settings.tasks import AnyTask
-from lit_qd.tasks import make_task
+from lit_qd.tasks import make_task, make_unprobed
 
 SETTINGS = TypeAdapter(AnyTask)
 
 
 def task_of(name, **settings):
     return make_task(SETTINGS.validate_python({"name": name, **settings}))
+
+
+def unprobed(name, **settings):
+    return make_unprobed(SETTINGS.validate_python({"name": name, **settings}))
+
+
+def player(task):
+    return Rollout(task, Actor(StackedMLP((task.observation_size, 8, task.actions.size)), task.actions.discrete))
 
 
 def random_actions(task, steps, count, seed=0):

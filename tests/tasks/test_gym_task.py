@@ -8,18 +8,24 @@ from torch.testing import assert_close
 
 from lit_qd.errors import InputError
 from lit_qd.networks.spaces import ObservationPart
+from lit_qd.tasks import make_task
 from lit_qd.tasks.adapters.adapter import draw_seeds
 from tests.tasks.support import SETTINGS, play, random_actions, states_of, task_of
 
 ECHO = "tests.tasks.envs:Echo-v0"
 
 
+def with_objects(kwargs=None, **settings):
+    """A config's kwargs are plain data, and these may be spaces."""
+    chosen = SETTINGS.validate_python({"name": "gymnasium", "id": ECHO} | settings)
+    return make_task(chosen.model_copy(update={"kwargs": kwargs or {}}))
+
+
 def echo(descriptor=None, episode_length=None, **kwargs):
-    return task_of("gymnasium", id=ECHO, kwargs=kwargs, descriptor=descriptor, episode_length=episode_length)
+    return with_objects(kwargs, descriptor=descriptor, episode_length=episode_length)
 
 
 def test_episodes_of_different_lengths_equal_the_plain_env():
-    """Cases 7 and 10."""
     task, env = (
         task_of("gymnasium", id="CartPole-v1", descriptor={"observation": [2, 0]}),
         gymnasium.make("CartPole-v1"),
@@ -49,7 +55,6 @@ def test_episodes_of_different_lengths_equal_the_plain_env():
     ],
 )
 def test_actions_arrive_in_the_envs_own_terms(space, action, received):
-    """Case 11."""
     task = echo(action_space=space)
     state = task.transition(task.reset(1), torch.tensor([action]).float())
     assert_close(task.observe(state)[0], torch.tensor(received).float())
@@ -58,14 +63,14 @@ def test_actions_arrive_in_the_envs_own_terms(space, action, received):
 def test_nested_observations_flatten_as_gymnasium_does_and_in_the_order_of_the_parts():
     inner = spaces.Tuple([spaces.Discrete(3, start=2), spaces.MultiBinary(2)])
     space = spaces.Dict([("z", spaces.Box(-1, 2, (2, 2), np.float64)), ("a", inner)])
-    task = task_of("gymnasium", id="tests.tasks.envs:Sampled-v0", kwargs={"space": space})
+    task = with_objects(id="tests.tasks.envs:Sampled-v0", kwargs={"space": space})
     assert task.observations == (
         ObservationPart((2, 2), ("z",)),
         ObservationPart((), ("a", 0), classes=3, start=2),
         ObservationPart((2,), ("a", 1)),
     )
     state = states_of(task, random_actions(task, 1, 5))[-1]
-    expected = np.stack([spaces.flatten(space, env.last) for env in task.local.envs])
+    expected = np.stack([spaces.flatten(space, copy.env.last) for copy in task.local.copies])
     assert_close(task.observe(state), torch.tensor(expected).float())
 
 
@@ -137,9 +142,8 @@ def test_imagined_states_are_clipped_to_the_finite_bounds():
     ],
 )
 def test_bad_input_names_its_cause(settings, message):
-    """Case 11, for infinite bounds."""
     with pytest.raises(InputError, match=message):
-        task_of("gymnasium", **{"id": ECHO} | settings)
+        with_objects(**settings)
 
 
 @pytest.mark.parametrize("descriptor", [{}, {"observation": [0], "info": ["x"]}])

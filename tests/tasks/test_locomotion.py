@@ -142,7 +142,6 @@ def test_the_feet_descriptor_is_each_foots_share_of_steps_on_the_floor(name):
 
 @pytest.mark.parametrize(("name", "axes"), [("ant", 2), ("hopper", 1)])
 def test_the_position_descriptor_is_the_last_position(name, axes):
-    """Case 7."""
     task = task_of(name, descriptor="position", reach=7)
     episodes = play(task, random_actions(task, 60, 3))
     assert task.descriptor_bounds == ((-7, 7),) * axes

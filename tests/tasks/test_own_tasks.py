@@ -11,7 +11,6 @@ def walk(**settings):
 
 @pytest.mark.parametrize("actions", ["bounded", "categorical", "one_hot"])
 def test_torchrl_episodes_end_apart_and_at_their_last_position(actions):
-    """Cases 7, 10 and 11."""
     task = walk(kwargs={"actions": actions}, descriptor={"info": ["twice"]})
     action = torch.tensor([[1.0], [-1.0]]) if actions == "bounded" else torch.eye(6)[[5, 0]]
     episodes = play(task, action.expand(5, -1, -1))

@@ -55,7 +55,6 @@ def test_no_maze_path_passes_a_wall():
 
 
 def test_the_maze_ends_at_its_goal_and_pays_minus_the_distance():
-    """Case 7."""
     legs = [(6, -1, 0), (5, 0, 1), (12, 1, 0), (11, 0, 1), (1, 0, 0.5), (15, -1, 0)]
     episodes = play(task_of("point_maze"), script(*legs))
     assert (episodes["length"], episodes["terminated"]) == (46, True)

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from unittest.mock import patch
 
 import gymnasium
 import numpy as np
@@ -34,8 +33,11 @@ def make_env(spec: EnvSpec, kwargs: dict[str, Any], least_steps: int | None = No
 def _seeded_by_default() -> Iterator[None]:
     """A space or an environment that draws before it is seeded would take its seed from the operating system."""
     make, seeds = seeding.np_random, iter(range(BUILD_SEED, sys.maxsize))
-    with patch.object(seeding, "np_random", lambda seed=None: make(next(seeds) if seed is None else seed)):
+    seeding.np_random = lambda seed=None: make(next(seeds) if seed is None else seed)
+    try:
         yield
+    finally:
+        seeding.np_random = make
 
 
 def layers_of(env: gymnasium.Env) -> list[gymnasium.Env]:

@@ -23,6 +23,7 @@ import numpy as np
 import psutil
 
 from lit_qd.errors import InputError, RunError
+from lit_qd.settings.user_modules import FINDER
 from lit_qd.tasks.adapters.guards import running
 from lit_qd.tasks.adapters.gym_pool import Drawn, Pool, Recipe
 
@@ -39,7 +40,8 @@ class Workers:
         self.close = weakref.finalize(self, _stop, self.processes)
         self._replies: SimpleQueue[tuple[int, Any]] = SimpleQueue()
         # By value where it must be, so that an environment defined in a script or a notebook reaches the workers.
-        self._recipe: bytes | None = cloudpickle.dumps(recipe)
+        # Loading the finder installs it, so it comes first.
+        self._recipe: bytes | None = cloudpickle.dumps((FINDER, recipe))
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
         for index in range(count):
             process = subprocess.Popen(
@@ -147,7 +149,7 @@ def _serve(parent: int) -> None:
             try:
                 if pool is None:
                     with running("of a worker"):
-                        pool = Pool(cloudpickle.loads(recipe))
+                        pool = Pool(cloudpickle.loads(recipe)[1])
                 reply = getattr(pool, method)(*arguments)
             except (InputError, RunError) as error:
                 reply = error

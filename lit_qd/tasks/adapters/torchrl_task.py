@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 from gymnasium.vector import AutoresetMode
-from tensordict import TensorDictBase
+from tensordict import TensorDict, TensorDictBase
 from torch import Tensor
 from torchrl.envs import EnvBase, GymWrapper, VecGymEnvTransform
 from torchrl.envs.batched_envs import BatchedEnvBase
@@ -48,15 +48,16 @@ class TorchRLTask(Adapter):
             self.leaves, actions = observed(env, settings.observation_keys), actions_in(env)
             self.actions, self.restarts_rows = actions, False
             with running(settings.factory):
-                self.data = env.reset()
+                self.data = _reset_all(env)
                 self.env_device = self.data[next(iter(self.leaves))].device
                 self.scaling = [torch.from_numpy(values).to(self.env_device) for values in actions.scaling()]
                 self._check_shapes(self.data)
                 step = self._step(torch.zeros(INSPECTED_COUNT, actions.size, device=self.env_device))
                 self._check_shapes(step)
-                if len(env.reward_keys) != 1 or step[env.reward_key].numel() != INSPECTED_COUNT:
-                    shapes = [tuple(step[key].shape[1:]) for key in env.reward_keys]
-                    raise reward_error(f"of shape {', '.join(map(str, shapes))}")
+                self.reward_key, *more = env.reward_keys or ["reward"]
+                if more or step[self.reward_key].numel() != INSPECTED_COUNT:
+                    shape = tuple(step[self.reward_key].shape[1:])
+                    raise reward_error(f"in {env.reward_keys}" if more else f"of shape {shape}")
             try:
                 inputs = self._inputs(step).shape[1]
             except Exception as error:
@@ -78,9 +79,7 @@ class TorchRLTask(Adapter):
             except Exception as error:
                 raise InputError(f"Cannot make task.factory {name}: {type(error).__name__}: {error}") from error
             if not isinstance(env, EnvBase) or env.batch_size != (count,):
-                raise InputError(
-                    f"task.factory: {name}({count}) should give a TorchRL EnvBase of batch size [{count}]."
-                )
+                raise InputError(f"task.factory: {name}({count}) should give an EnvBase of batch size [{count}].")
             if _resets_on_the_next_step(env):
                 # The last observation is true as it comes. TorchRL would swap it for one that was never sent.
                 for module in env.modules():
@@ -96,7 +95,7 @@ class TorchRLTask(Adapter):
                 raise shape_error(leaf.part, tuple(data[key].shape[1:]))
 
     def _choose_how_rows_end(self, env: EnvBase) -> None:
-        """A batch cannot skip rows. Those that end start again if the others are left alone, and else play on unread."""
+        """A batch cannot skip rows. Those that end start again if that leaves the others alone, or else play on."""
         if _resets_on_the_next_step(env):
             self.findings += ("It resets on the step after an ending, so its last observations are read as they come.",)
             return
@@ -144,7 +143,7 @@ class TorchRLTask(Adapter):
                 seed = draw_seed()
                 with seeded():  # Many environments seed the global streams.
                     env.set_seed(seed)
-                self.data = env.reset()
+                self.data = _reset_all(env)
                 self.failed = torch.zeros(count, dtype=torch.bool, device=self.env_device)
                 self.over = torch.zeros_like(self.failed)
                 self.steps = torch.zeros(count, dtype=torch.int64, device=self.env_device)
@@ -180,7 +179,7 @@ class TorchRLTask(Adapter):
                 early = ~self.over & (self.steps < self.episode_length)
                 held = state[:, self.observation_size : -OUTCOMES].to(self.env_device)
                 inputs = torch.where(inputs.isnan() & early.unsqueeze(1), held, inputs)
-            outcomes = map(self._columns, (step[self.batch.env.reward_key], terminated, done & ~terminated))
+            outcomes = map(self._columns, (step[self.reward_key], terminated, done & ~terminated))
             next_state = torch.cat([self._observation(step), inputs, *outcomes], dim=1)
         return next_state.masked_fill_(self.failed.unsqueeze(1), torch.nan)
 
@@ -234,6 +233,14 @@ class TorchRLTask(Adapter):
     def close(self) -> None:
         while self.batches:
             close_env(self.batches.popitem()[1].env, raise_if_closed=False)
+
+
+def _reset_all(env: EnvBase) -> TensorDictBase:
+    if not any(isinstance(module, VecGymEnvTransform) for module in env.modules()):
+        return env.reset()
+    # Without a mask, a Gymnasium vector environment may report the last step's observations as the first.
+    every = env.full_done_spec[env.done_keys[0]].one()
+    return env.reset(TensorDict({"_reset": every}, env.batch_size)).exclude("_reset")
 
 
 def _resets_on_the_next_step(env: EnvBase) -> bool:

@@ -6,7 +6,9 @@ A plugin's `advance` hook runs at the right moment and on the batch's threads, a
 """
 
 import ctypes
+import sys
 from functools import cache
+from pathlib import Path
 
 import mujoco
 
@@ -32,8 +34,9 @@ class _Plugin(ctypes.Structure):
 
 @cache
 def _register() -> None:
-    # The bindings link the engine, so its symbols are found through them.
-    engine = ctypes.CDLL(mujoco._functions.__file__)
+    # The bindings link the engine, so its symbols are found through them; Windows looks only in the file itself.
+    bindings = Path(mujoco._functions.__file__)
+    engine = ctypes.CDLL(str(bindings.with_name("mujoco.dll") if sys.platform == "win32" else bindings))
     plugin = _Plugin(
         name=NAME.encode(),
         nstate=ctypes.cast(_NO_STATE, ctypes.c_void_p),
