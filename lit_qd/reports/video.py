@@ -135,10 +135,10 @@ def _mujoco_frames(model: Any, poses: np.ndarray) -> list[np.ndarray]:
 def _gymnasium_clip(task: GymnasiumTask, env: gymnasium.Env, actor: Actor, weights: Tensor, seed: int) -> Clip:
     rate = env.metadata.get("render_fps") or MOST_FPS
     stride, steps, total, over = _stride(task.episode_length, rate), 0, 0.0, False
-    state = task.start_from(np.array([seed % SEEDS]))
+    layers, state = actor.playable(weights), task.start_from(np.array([seed % SEEDS]))
     frames = [_gymnasium_frame(env)]
     while not over:
-        action = actor.head(actor.mlp(weights, task.observe(state).unsqueeze(0)))[0]
+        action = actor.head(actor.mlp.forward(layers, task.observe(state).unsqueeze(0)))[0]
         before, state = state, task.transition(state, action)
         steps, total = steps + 1, total + float(task.reward(before, action, state))
         over = steps == task.episode_length or bool(task.ended(state))

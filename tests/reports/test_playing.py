@@ -43,7 +43,8 @@ def test_corrected_scores_equal_the_stored_ones_on_a_task_without_noise(run, cap
 def test_corrected_scores_remove_luck_and_follow_the_seed(run, capsys):
     folder = run("noisy")
     first = scores(capsys, folder, "--episodes", 8)
-    assert first["episodes"] == 8 and first["corrected_qd_score"] < 0.95 * first["qd_score"]
+    lucky = json.loads((folder / "summary.json").read_text())["qd_score"]
+    assert first["episodes"] == 8 and first["corrected_qd_score"] < 0.95 * lucky
     assert first == scores(capsys, folder, "--episodes", 8) != scores(capsys, folder, "--episodes", 8, "--seed", 1)
 
 

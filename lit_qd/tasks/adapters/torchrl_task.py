@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 from gymnasium.vector import AutoresetMode
-from tensordict import TensorDict, TensorDictBase
+from tensordict import TensorDictBase
 from torch import Tensor
 from torchrl.envs import EnvBase, GymWrapper, VecGymEnvTransform
 from torchrl.envs.batched_envs import BatchedEnvBase
@@ -236,11 +236,10 @@ class TorchRLTask(Adapter):
 
 
 def _reset_all(env: EnvBase) -> TensorDictBase:
-    if not any(isinstance(module, VecGymEnvTransform) for module in env.modules()):
-        return env.reset()
-    # Without a mask, a Gymnasium vector environment may report the last step's observations as the first.
-    every = env.full_done_spec[env.done_keys[0]].one()
-    return env.reset(TensorDict({"_reset": every}, env.batch_size)).exclude("_reset")
+    for module in env.modules():
+        if isinstance(module, VecGymEnvTransform):
+            module._memo.clear()  # Or it may report the last step's observations as the first.
+    return env.reset()
 
 
 def _resets_on_the_next_step(env: EnvBase) -> bool:
