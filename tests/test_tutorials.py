@@ -23,7 +23,9 @@ def test_tutorial(path, tmp_path, monkeypatch):
         if file := re.match(r"# (\w+\.\w+)\n", code):
             Path(file[1]).write_text(code)
         elif language == "python":
-            exec(compile(code, path.name, "exec"), names)
+            with monkeypatch.context() as script:
+                script.syspath_prepend(tmp_path)
+                exec(compile(code, path.name, "exec"), names)
         else:
             for line in code.replace("\\\n", " ").splitlines():
                 program, *words = shlex.split(line)

@@ -31,6 +31,7 @@ class EmitterLoop(ArchiveSearch):
         self.emitter = self.wire(
             Search(self.archive, self.actor, self.task, self.replay, self.timed, self.shared_random)
         )
+        self.emitter.state_dict()  # refuses a user's state that could not be saved
         self._children = torch.empty(0)
 
     def wire(self, search: Search) -> Emitter:

@@ -120,3 +120,17 @@ def test_corrected_metrics_merge_elites_that_replay_into_one_cell():
 
 def test_novelty_is_the_mean_distance_to_the_nearest():
     assert novelty(torch.tensor([[0.0]]), torch.tensor([[1.0], [-3], [50]]), 2).tolist() == [2]
+
+
+@given(st.integers(2, 200), st.sampled_from([1, 7, 50]))
+def test_counts_and_shares_on_an_edge_go_to_the_cell_that_starts_there(cells, steps_a_cell):
+    count = torch.arange(cells * steps_a_cell).float().unsqueeze(1)
+    for high, values in ((len(count), count), (1, count / len(count))):
+        assert torch.equal(Grid(((0, high),), (cells,))(values), count[:, 0].long() // steps_a_cell)
+
+
+def test_improvement_is_over_the_earlier_elite_or_the_scores_zero():
+    archive = Archive(Grid(((0, 2),), (2,)), 0, offset=10)
+    archive.add(torch.zeros(1, 0), torch.tensor([3.0]), torch.tensor([[0.5]]))
+    insertion = archive.add(torch.zeros(3, 0), torch.tensor([5.0, 1, -4]), torch.tensor([[0.5], [0.5], [1.5]]))
+    assert insertion.improvement.tolist() == [2, -2, 6]

@@ -1,27 +1,55 @@
 """Runs that released versions wrote. They are never regenerated: a new format adds a folder and a migration."""
 
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load_file
+from torch.utils._pytree import tree_leaves
 
 import lit_qd
+from lit_qd.cli.main import main
 from lit_qd.runs.folder import RunFolder
 from tests.helpers import train
 
 RUNS = sorted(Path(__file__).parent.glob("format_*/*"))
+every_run = pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}/{run.name}")
 
 
-@pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}/{run.name}")
-def test_opens_whole_and_trains_on(run, tmp_path):
+@every_run
+def test_its_policies_act_as_they_did(run):
+    then, policies = load_file(f"{run.parent}_actions.safetensors"), lit_qd.load(run)
+    observation = then[f"{run.name}.observation"]
+    torch.testing.assert_close(torch.stack([policy(observation) for policy in policies]), then[f"{run.name}.actions"])
+    torch.testing.assert_close(policies.best()(observation), then[f"{run.name}.best"])
+    score = RunFolder(run).summary()["max_fitness" if policies.header.kind == "elites" else "return_best"]
+    assert policies.best().fitness == pytest.approx(score)
+
+
+@every_run
+def test_it_opens_whole_and_trains_on(run, tmp_path):
     copy = shutil.copytree(run, tmp_path / "run")
-    policies, summary = lit_qd.load(copy), RunFolder(copy).summary()
-    assert policies.best().fitness == pytest.approx(
-        summary["max_fitness" if policies.header.kind == "elites" else "return_best"]
-    )
-
+    policies, saved = lit_qd.load(copy), torch.load(RunFolder(copy).checkpoint_file)["state_dict"]
     module = lit_qd.resume(copy, "budget.iterations=3")
     torch.testing.assert_close(module.policies().weights, policies.weights)
+
+    now = {repr(leaf.tolist() if torch.is_tensor(leaf) else leaf) for leaf in tree_leaves(module.state_dict())}
+    # Beta is set anew in each iteration, and a scaler's sums take up its old floor.
+    kept = {key: value for key, value in saved.items() if key != "beta" and not key.endswith(".sums")}
+    assert not {repr(leaf.tolist() if torch.is_tensor(leaf) else leaf) for leaf in tree_leaves(kept)} - now
+
     train(module)
     assert [row["iteration"] for row in RunFolder(copy).metrics()] == [1, 2, 3]
+    assert lit_qd.resume(copy).counters.iteration == 3
+
+
+@every_run
+def test_commands_take_it(run, tmp_path, capsys):
+    copy = str(shutil.copytree(run, tmp_path / "run"))
+    assert main(["evaluate", copy, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["policies"] == len(lit_qd.load(copy))
+    assert main(["report", copy]) == 0
+    assert main(["export", copy, "--best", "--out", str(tmp_path / "best.pt2")]) == 0
+    assert "in training" in capsys.readouterr().out

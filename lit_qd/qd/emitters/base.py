@@ -51,6 +51,8 @@ class Emitter(Stateful):
     """What `algorithm.emitter_settings` is checked against."""
     splits_work: ClassVar[bool] = False
     """Whether `ask` makes only this rank's children. Otherwise every rank makes the same ones, and plays its share."""
+    may_fall_short: ClassVar[bool] = False
+    """Whether `ask` may give fewer children than it is asked for, which a mixture then makes up."""
     name: str | None
     """In the metrics `children_<name>` and `added_<name>`."""
 
@@ -76,7 +78,7 @@ class Emitter(Stateful):
         return None
 
 
-def ask_share(emitter: Emitter, count: int, may_fall_short: bool = False) -> Tensor:
+def ask_share(emitter: Emitter, count: int) -> Tensor:
     """This rank's `count` children. Loops and mixtures ask through here."""
     wanted, parameters = (
         count * (1 if emitter.splits_work else distributed.world_size()),
@@ -85,7 +87,9 @@ def ask_share(emitter: Emitter, count: int, may_fall_short: bool = False) -> Ten
     with _alike_on_ranks(emitter):
         children = emitter.ask(wanted)
     shape = tuple(children.shape) if isinstance(children, Tensor) else type(children).__name__
-    if shape != (wanted, parameters) and not (may_fall_short and shape[1:] == (parameters,) and len(children) < wanted):
+    if shape != (wanted, parameters) and not (
+        emitter.may_fall_short and shape[1:] == (parameters,) and len(children) < wanted
+    ):
         raise InputError(
             f"{type(emitter).__name__}.ask({wanted}) should give a tensor of shape {(wanted, parameters)}, not {shape}."
         )

@@ -20,7 +20,7 @@ class Imagined(Emitter):
     """It gives fewer children than asked for when imagination finds no more that would enter the archive."""
 
     saved: ClassVar = ["generation", "imagined_against_real"]
-    splits_work = True
+    splits_work = may_fall_short = True
     settings: ImaginationSettings
 
     def __init__(

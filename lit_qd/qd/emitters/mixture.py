@@ -15,7 +15,7 @@ RATE_MEMORY = 0.6
 
 
 class Mixture(Emitter):
-    """Each emitter but the last is asked for its share, and may fall short. The last fills the batch."""
+    """Each emitter but the last is asked for its share, and the last fills the batch."""
 
     name = None
     splits_work = True
@@ -30,8 +30,7 @@ class Mixture(Emitter):
     def ask(self, count: int) -> Tensor:
         *leading, last = self.emitters
         children = [
-            ask_share(emitter, round(share * count), may_fall_short=True)
-            for emitter, share in zip(leading, self.shares, strict=True)
+            ask_share(emitter, round(share * count)) for emitter, share in zip(leading, self.shares, strict=True)
         ]
         children.append(ask_share(last, count - sum(map(len, children))))
         self.counts = [len(part) for part in children]
