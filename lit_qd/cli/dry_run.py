@@ -69,7 +69,7 @@ def _about_the_task(module: Algorithm) -> str:
     lines = [
         f"{config.algorithm.name} on {config.task.name}: {task.observation_size} observation numbers, "
         f"{task.actions.size} {kind} actions, at most {task.episode_length:,} steps an episode.",
-        "The task is noisy: one policy's episodes differ, so policies are labelled on fresh ones at the end."
+        "The task is noisy: one policy's episodes differ."
         if task.noisy
         else "The task is not noisy: one episode gives a policy's score.",
         *task.findings,
@@ -93,7 +93,8 @@ def _for_timing(config: Config) -> Config:
 def _time(meter: forecast.Meter, setting_up: float, ranks: int) -> str:
     module = meter.module
     training = forecast.predicted_seconds(meter.laps, module.config.budget.minutes)
-    labels_elites = module.task.noisy and module.policies().header.kind == "elites"
+    labels = module.task.noisy and module.config.archive.replays != 0
+    labels_elites = labels and module.policies().header.kind == "elites"
     labelling = forecast.LABELLING_SHARE * training * labels_elites
     total, part = (timedelta(seconds=math.ceil(each)) for each in (setting_up + training + labelling, labelling))
     return f"about {total}{f' on one rank of the {ranks}' * (ranks > 1)}{f', with {part} of labelling' * labels_elites}"

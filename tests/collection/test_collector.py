@@ -8,7 +8,7 @@ from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.stacked import StackedMLP
-from lit_qd.runs.policies import Header, Policies
+from lit_qd.runs.policies import LABEL_COLUMNS, Header, Policies
 from lit_qd.tasks.env import TaskEnv
 from tests.helpers import TINY, fit
 from tests.tasks.support import task_of
@@ -26,9 +26,9 @@ TASKS = {
 
 def random_policies(task):
     mlp = StackedMLP((task.observation_size, 8, task.actions.size))
-    header = Header(kind="members", mlp=mlp, observations=task.observations, actions=task.actions)
-    scores = torch.zeros(MEMBERS), torch.zeros(MEMBERS, 0), torch.zeros(MEMBERS, 1, 2)
-    return Policies(header, mlp.initial(MEMBERS), *scores)
+    header = Header(kind="members", mlp=mlp, observations=task.observations, actions=task.actions, basis="exact")
+    labels = dict.fromkeys(LABEL_COLUMNS, torch.zeros(MEMBERS))
+    return Policies(header, mlp.initial(MEMBERS), **labels, paths=torch.zeros(MEMBERS, 1, 2))
 
 
 def stock_batch(task, policies, steps):
