@@ -15,6 +15,7 @@ from lit_qd.runs.metrics import Row, mend_metrics
 from lit_qd.runs.policies import load
 from lit_qd.settings.checking import check
 from lit_qd.settings.config import Budget, Config
+from lit_qd.settings.custom import import_path
 from lit_qd.tasks.base import Task
 from lit_qd.training.checkpoints import read_checkpoint
 from lit_qd.training.module import Algorithm
@@ -52,7 +53,7 @@ def _with_emitter(config: Config, emitter: type) -> Config:
             f"not {emitter!r:.80}."
         )
     data = config.plain()
-    data["algorithm"]["emitter"] = f"{emitter.__module__}.{emitter.__name__}"
+    data["algorithm"]["emitter"] = import_path(emitter)
     return config.model_copy(update={"algorithm": check(data).algorithm})
 
 

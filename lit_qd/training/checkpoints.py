@@ -37,16 +37,16 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     return upgraded(checkpoint, path)
 
 
-def upgraded(checkpoint: Any, path: Path) -> dict[str, Any]:
+def upgraded(checkpoint: Any, path: Path, fresh: dict[str, Any] | None = None) -> dict[str, Any]:
+    """With its config parsed. Given the `fresh` state of the module that will load it, its own is upgraded too."""
     own = checkpoint.get("lit_qd") if isinstance(checkpoint, dict) else None
     require_version(own.get("format_version") if isinstance(own, dict) else None, FORMAT_VERSION, path)
     try:
         if isinstance(text := checkpoint["lit_qd"]["config"], str):
             checkpoint["lit_qd"]["config"] = parse_yaml(text.encode(), str(path), saved=True)
-        checkpoint = upgraded_checkpoint(checkpoint)
+        return upgraded_checkpoint(checkpoint, fresh)
     except (KeyError, IndexError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is damaged: {type(error).__name__}: {error}.") from None
-    return checkpoint | {"lit_qd": checkpoint["lit_qd"] | {"format_version": FORMAT_VERSION}}
 
 
 def _load(path: Path) -> Any:

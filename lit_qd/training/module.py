@@ -22,8 +22,8 @@ from lit_qd.collection.replay import Replay
 from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError, RunError
 from lit_qd.memory import allocating
-from lit_qd.networks.state import Stateful
-from lit_qd.qd.scoring import Survey
+from lit_qd.networks.stateful import Stateful
+from lit_qd.qd.survey import Survey
 from lit_qd.runs.policies import Policies
 from lit_qd.seeding import bookmark, seed_all, seeded
 from lit_qd.settings.config import Config
@@ -84,7 +84,8 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
         self.seed_streams(-1)  # a user's task may draw its layout
         self.task, task_settings = open_task(config.task, task)
         self.survey = Survey(self.task)
-        if problem := config.action_mismatch(self.task.actions.discrete):
+        discrete = self.task.actions.discrete
+        if problem := config.action_mismatch(discrete) or self.settings.action_mismatch(discrete):
             raise InputError(f"{problem}.")
         if task_settings.offset is None and self.task.descriptor_bounds:
             task_settings = task_settings.model_copy(update={"offset": self.survey.offset()})
@@ -268,6 +269,7 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
 
     def on_fit_start(self) -> None:
         Graphed.forget_all()
+        self.state_dict()  # refuses now what a user's class keeps and no checkpoint could hold
         stock_trainer.set_clocks(self.trainer, self)
         self.final_metrics = {}
         self._show_to_callbacks(self.metrics)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from lit_qd import distributed
 from lit_qd.errors import InputError
 from lit_qd.migrations import FORMAT_VERSION
-from lit_qd.runs.policies import Policies
 from lit_qd.seeding import seeded
 from lit_qd.settings.checking import check
+from lit_qd.settings.custom import import_path
 from lit_qd.tasks.base import Task
 from lit_qd.training.checkpoints import read_checkpoint, upgraded
 from lit_qd.training.resuming import CLASS, facts_of, require_same_run, rescheduled, saved_settings, schedule_length
@@ -38,15 +38,16 @@ def save_into(checkpoint: dict[str, Any], module: "Algorithm") -> None:
         "counters": asdict(module.counters),
         "replays": [] if module.replay is None else module.replay.collect_states(module.device),
     }
-    if not own.pop(IN_RUN_FOLDER, False) and module.counters.iteration and hasattr(Policies, "as_state"):
+    if not own.pop(IN_RUN_FOLDER, False) and module.counters.iteration:
         with seeded():
-            own["policies"] = module.policies().as_state()  # type: ignore[attr-defined]
+            own["policies"] = module.policies().as_state()
 
 
 def load_from(checkpoint: dict[str, Any], module: "Algorithm") -> None:
-    checkpoint |= upgraded(checkpoint, Path("The checkpoint"))  # a stock Trainer reads the file itself
+    name = Path("The checkpoint")  # a stock Trainer reads the file itself
+    require_same_run(upgraded(checkpoint, name)["lit_qd"], module)
+    checkpoint |= upgraded(checkpoint, name, module.state_dict())
     saved = checkpoint["lit_qd"]
-    require_same_run(saved, module)
     if module.replay is not None and len(saved["replays"]) != saved["ranks"]:
         raise InputError("The checkpoint does not fit this run: it lacks a replay buffer.")
     module.config = rescheduled(module.config, saved)
@@ -67,8 +68,7 @@ def module_from(path: Path, kind: type[Kind], trust: bool, task: Task | None) ->
         if (name := saved.get("facts", {}).get(CLASS, kind.__qualname__)) != kind.__qualname__:
             raise InputError(f"It holds a {name}, not a {kind.__qualname__}. Use {name}.load_from_checkpoint.")
         config = check(saved_settings(saved))
-    in_hand = f"{kind.__module__}.{kind.__qualname__}"
-    if not trust and (code := [name for name in config.user_code if name.replace(":", ".") != in_hand]):
+    if not trust and (code := [name for name in config.user_code if name.replace(":", ".") != import_path(kind)]):
         raise InputError(f"{path} names code to run: {', '.join(code)}. If you trust it, give trust=True.")
     module = kind(config, task)
     restore(module, checkpoint, path)

@@ -17,8 +17,10 @@ import lit_qd
 from lit_qd.accelerate import Graphed, tensor_cores
 from lit_qd.algorithms.independent import Independent
 from lit_qd.algorithms.map_elites import MapElites
+from lit_qd.algorithms.pga_me import PgaMe
 from lit_qd.errors import InputError
 from lit_qd.runs.folder import RunFolder
+from lit_qd.settings.config import Budget
 from tests.helpers import TINY, fit, module_for
 from tests.training.envs import DRIFT
 from tests.training.support import outcome, stock_trainer
@@ -97,6 +99,7 @@ def test_the_best_checkpoint_opens_and_trains_on_to_the_same_end(options, tmp_pa
         best["iteration"],
         best["training_return_mean"],
     )
+    assert torch.equal(lit_qd.load(saver.best_model_path).weights, module.policies().weights)
     stock_trainer().fit(module)
     assert torch.equal(module.policies().weights, whole.policies().weights)
     assert "policies" not in torch.load(run.checkpoint_file)["lit_qd"]
@@ -122,6 +125,17 @@ def test_a_checkpoint_is_restored_only_into_its_own_class(tmp_path):
     for module, run in ((module_for(*MAZE), own), (logging(), stock)):
         with pytest.raises(InputError, match=r"was '.*' and is now"):
             stock_trainer().fit(module, ckpt_path=run.checkpoint_file)
+
+
+def test_a_released_checkpoint_opens_both_ways():
+    path = RunFolder(Path(__file__).parents[1] / "runs" / "format_1" / "pga_me").checkpoint_file
+    opened = PgaMe.load_from_checkpoint(path)
+    assert torch.equal(opened.policies().weights, lit_qd.load(path).weights)
+    with pytest.raises(InputError):
+        MapElites.load_from_checkpoint(path)
+    longer = lit_qd.build(opened.config.model_copy(update={"budget": Budget(iterations=3)}))
+    stock_trainer().fit(longer, ckpt_path=path)
+    assert longer.counters.iteration == 3
 
 
 def test_code_that_a_checkpoint_names_needs_trust(tmp_path):
