@@ -59,8 +59,9 @@ def test_a_draw_that_the_probe_never_met_is_seeded_too_and_in_workers(source):
     assert all(torch.equal(result, results[0]) for result in results)
 
 
-def test_an_env_that_fixes_numpys_seed_gets_its_very_numbers():
-    task, env = dot(in_step="numpy", fixed_seed=4), Dot(in_step="numpy", fixed_seed=4)
+@pytest.mark.parametrize("source", ["numpy", "python"])
+def test_an_env_that_fixes_a_global_seed_gets_its_very_numbers(source):
+    task, env = dot(in_step=source, fixed_seed=4), Dot(in_step=source, fixed_seed=4)
     env.reset()
     expected = [env.step(np.float32([1, 0]))[0].tolist() for _ in range(10)]
     assert not task.noisy

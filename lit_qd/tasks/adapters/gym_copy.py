@@ -1,9 +1,10 @@
 """One copy of a Gymnasium environment, with random streams of its own. No torch."""
 
+import random
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -11,7 +12,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.utils import seeding
 
 from lit_qd.seeding import BUILD_SEED, seeded
-from lit_qd.tasks.streams import Stream, SwappedNumpy, global_streams, streams_in
+from lit_qd.tasks.streams import ChainedRandom, Stream, SwappedNumpy, global_streams, streams_in, unmoved
 
 GLOBAL_NAMES = ("np.random", "random", "torch")
 """Streams are numbered: these first, then those that a copy holds."""
@@ -50,41 +51,50 @@ def process_streams() -> dict[int, Stream]:
     return dict(enumerate([*global_streams(), *([Stream(torch.default_generator)] if torch else [])]))
 
 
+class Drawn(NamedTuple):
+    """The numbers of the streams that copies draw from. Keeping each copy's own costs time, so only these are kept."""
+
+    at_all: list[int]
+    in_steps: list[int]
+
+
+def borrowed(numbers: list[int]) -> AbstractContextManager[None]:
+    """Puts these global streams back after copies have used them."""
+    streams = process_streams() | {0: SwappedNumpy(np.random)}
+    return unmoved([streams[number] for number in numbers if number in streams])
+
+
 class Copy:
     """Plays as if it were alone in a process in which every random stream was seeded at each reset."""
 
-    def __init__(self, env: gymnasium.Env, exact_numpy: bool) -> None:
+    def __init__(self, env: gymnasium.Env, exact_streams: bool) -> None:
         self.env = env
         # Made now, so that it is found even if reset() does not pass its seed on.
         env.unwrapped.np_random  # noqa: B018
         held = dict(enumerate(streams_in(env), len(GLOBAL_NAMES)))
-        self.streams = process_streams() | held | ({} if exact_numpy else {0: SwappedNumpy(np.random)})
+        faster = {} if exact_streams else {0: SwappedNumpy(np.random), 1: ChainedRandom(random)}
+        self.streams = process_streams() | held | faster
         self.at_rest = [(number, stream, stream.save()) for number, stream in held.items()]
-        self.kept: dict[int, Any] = {}
+        self.kept: list[tuple[Stream, Any]] = []
 
-    def reset(self, seed: int, numbers: list[int]) -> Any:
-        streams = {number: self.streams[number] for number in numbers if number in self.streams}
-        outside = {number: stream.save() for number, stream in streams.items()}
-        try:
-            for number, stream in streams.items():
-                stream.seed(seed, number)
-            return self.env.reset(seed=seed)
-        finally:
-            self.kept = self._exchange(outside)
+    def reset(self, seed: int, drawn: Drawn) -> Any:
+        streams = {number: self.streams[number] for number in drawn.at_all if number in self.streams}
+        for number, stream in streams.items():
+            stream.seed(seed, number)
+        result = self.env.reset(seed=seed)
+        self.kept = [(stream, stream.save()) for number, stream in streams.items() if number in drawn.in_steps]
+        return result
 
-    def step(self, action: Any, numbers: list[int]) -> Any:
-        outside = self._exchange({number: self.kept[number] for number in numbers if number in self.kept})
-        try:
-            return self.env.step(action)
-        finally:
-            self.kept |= self._exchange(outside)
+    def step(self, action: Any) -> Any:
+        for stream, state in self.kept:
+            stream.load(state)
+        result = self.env.step(action)
+        self.kept = [(stream, stream.save()) for stream, _ in self.kept]
+        return result
 
-    def _exchange(self, states: dict[int, Any]) -> dict[int, Any]:
-        before = {number: self.streams[number].save() for number in states}
-        for number, state in states.items():
-            self.streams[number].load(state)
-        return before
+    def settle(self, numbers: list[int]) -> None:
+        self.at_rest = [(each, stream, stream.save() if each in numbers else old) for each, stream, old in self.at_rest]
 
     def moved(self) -> list[int]:
-        """The streams that it holds and that have been drawn from, outside those kept for it."""
+        """The streams that it holds and that have been drawn from since it settled."""
         return [number for number, stream, state in self.at_rest if not stream.is_at(state)]

@@ -1,7 +1,9 @@
 """Makes a Gymnasium environment and steps it once, to learn how its copies are to be made and read."""
 
+import random
 from dataclasses import replace
 from functools import partial
+from operator import eq
 from typing import Any
 
 import gymnasium
@@ -47,8 +49,8 @@ def inspect(settings: GymnasiumSettings) -> tuple[Recipe, gymnasium.Space, int |
     env = make_env(recipe.spec, recipe.kwargs, recipe.least_steps)
     try:
         with running(recipe.spec.id):
-            exact_numpy = _draw_after_reset(env, recipe, 1) == _draw_after_reset(env, recipe, 0)
-            return replace(recipe, exact_numpy=exact_numpy, inputs=_count_inputs(env, recipe)), space, limit
+            exact = any(map(eq, _draws_after_reset(env, recipe, 1), _draws_after_reset(env, recipe, 0)))
+            return replace(recipe, exact_streams=exact, inputs=_count_inputs(env, recipe)), space, limit
     finally:
         close_env(env)
 
@@ -60,7 +62,7 @@ def _reader(settings: GymnasiumSettings) -> Reader | None:
     return import_object(descriptor.function) if descriptor and descriptor.function else None
 
 
-def _draw_after_reset(env: gymnasium.Env, recipe: Recipe, seed: int) -> float:
+def _draws_after_reset(env: gymnasium.Env, recipe: Recipe, seed: int) -> tuple[float, float]:
     with seeded(seed):
         try:
             result = env.reset(seed=seed)
@@ -72,7 +74,7 @@ def _draw_after_reset(env: gymnasium.Env, recipe: Recipe, seed: int) -> float:
                 "Define reset(self, *, seed=None, options=None), and return (observation, info)."
             ) from error
         check_reset(recipe.parts, result)
-        return np.random.random()
+        return np.random.random(), random.random()
 
 
 def _count_inputs(env: gymnasium.Env, recipe: Recipe) -> int:

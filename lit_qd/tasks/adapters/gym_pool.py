@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
@@ -14,7 +14,7 @@ from lit_qd.tasks.adapters.descriptors import Reader, attempt, descriptor_error
 from lit_qd.tasks.adapters.flatten import OUTCOMES, ActionDecoder, flatten
 from lit_qd.tasks.adapters.guards import close_env, failure, running
 from lit_qd.tasks.adapters.gym_checks import check_reset, check_step
-from lit_qd.tasks.adapters.gym_copy import Copy, make_env, process_streams
+from lit_qd.tasks.adapters.gym_copy import GLOBAL_NAMES, Copy, Drawn, borrowed, make_env, process_streams
 
 
 @dataclass(frozen=True)
@@ -31,15 +31,8 @@ class Recipe:
     final_at: int | None = None
     """The time limit, for a descriptor that is needed only by an episode's end."""
     least_steps: int | None = None
-    exact_numpy: bool = False
-    """The environment gives `np.random` a fixed seed, and so counts on its very numbers."""
-
-
-class Drawn(NamedTuple):
-    """The numbers of the streams that copies draw from. Keeping each copy's own costs time, so only these are kept."""
-
-    at_all: list[int]
-    in_steps: list[int]
+    exact_streams: bool = False
+    """The environment gives `np.random` or `random` a fixed seed, and so counts on its very numbers."""
 
 
 class Pool:
@@ -62,7 +55,7 @@ class Pool:
         recipe = self.recipe
         with running(recipe.spec.id):
             while len(self.copies) < count:
-                self.copies.append(Copy(make_env(recipe.spec, recipe.kwargs, recipe.least_steps), recipe.exact_numpy))
+                self.copies.append(Copy(make_env(recipe.spec, recipe.kwargs, recipe.least_steps), recipe.exact_streams))
 
     def reset(self, seeds: np.ndarray, where: np.ndarray, drawn: Drawn) -> np.ndarray:
         """`[count]` each -> `[count, state_size]`."""
@@ -75,7 +68,11 @@ class Pool:
         if rows := where.nonzero()[0].tolist():
             with running(recipe.spec.id):
                 if drawn.at_all:
-                    results = [self.copies[row].reset(int(seeds[row]), drawn.at_all) for row in rows]
+                    with borrowed(drawn.at_all):
+                        results = [self.copies[row].reset(int(seeds[row]), drawn) for row in rows]
+                    if max(drawn.at_all) >= len(GLOBAL_NAMES):
+                        for copy in self.copies[:count]:
+                            copy.settle(drawn.at_all)
                 else:
                     results = [self.copies[row].env.reset(seed=int(seeds[row])) for row in rows]
             try:
@@ -106,7 +103,8 @@ class Pool:
             choices = zip(rows.tolist(), decoded.tolist() if recipe.decode.actions.discrete else decoded, strict=True)
             try:
                 if numbers := self.drawn.in_steps:
-                    steps = [copies[row].step(choice, numbers) for row, choice in choices]
+                    with borrowed(numbers):
+                        steps = [copies[row].step(choice) for row, choice in choices]
                 else:
                     steps = [copies[row].env.step(choice) for row, choice in choices]
             except (Exception, SystemExit) as error:
@@ -152,15 +150,12 @@ class Pool:
         return failure(self.recipe.spec.id)
 
     def moved(self) -> set[int]:
-        """The streams that copies have drawn from since the reset, not as their own. Global ones are put back."""
+        """The streams that copies have drawn from, other than in a reset that seeded them. Global ones are put back."""
         moved = {number for copy in self.copies[: len(self.state)] for number in copy.moved()}
         for number, stream in process_streams().items():
             if number in self.at_rest and not stream.is_at(self.at_rest[number]):
                 stream.load(self.at_rest[number])
                 moved.add(number)
-        if moved:
-            for copy in self.copies:
-                copy.at_rest = [(number, stream, stream.save()) for number, stream, _ in copy.at_rest]
         return moved
 
     def close(self) -> None:

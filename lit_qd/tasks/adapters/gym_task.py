@@ -13,9 +13,9 @@ from lit_qd.errors import InputError
 from lit_qd.settings.tasks import GymnasiumSettings
 from lit_qd.tasks.adapters.adapter import Adapter, draw_seeds
 from lit_qd.tasks.adapters.flatten import leaves_of
-from lit_qd.tasks.adapters.gym_copy import GLOBAL_NAMES
+from lit_qd.tasks.adapters.gym_copy import GLOBAL_NAMES, Drawn
 from lit_qd.tasks.adapters.gym_inspection import inspect
-from lit_qd.tasks.adapters.gym_pool import Drawn, Pool
+from lit_qd.tasks.adapters.gym_pool import Pool
 from lit_qd.tasks.adapters.gym_workers import Workers
 from lit_qd.tasks.base import Played
 

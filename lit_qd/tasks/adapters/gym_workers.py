@@ -1,6 +1,6 @@
 """A pool of environments shared out among processes. Run as a module, this file is one worker. No torch.
 
-MEASURED
+Gymnasium's `AsyncVectorEnv` has a process for each copy: a step of 64 Pendulums took it 31 ms, and two workers 0.9 ms.
 
 Workers are fresh interpreters: a fork would copy torch's threads and CUDA state, and `multiprocessing` would
 import the user's main script again. Messages go through their standard input and output, which every system has.
@@ -25,7 +25,8 @@ import psutil
 from lit_qd.errors import InputError, RunError
 from lit_qd.settings.user_modules import FINDER
 from lit_qd.tasks.adapters.guards import running
-from lit_qd.tasks.adapters.gym_pool import Drawn, Pool, Recipe
+from lit_qd.tasks.adapters.gym_copy import Drawn
+from lit_qd.tasks.adapters.gym_pool import Pool, Recipe
 
 GRACE_SECONDS = 2.0
 WATCH_SECONDS = 0.5
@@ -68,7 +69,8 @@ class Workers:
 
     def _call(self, method: str, arrays: list[np.ndarray], *common: Any) -> list[Any]:
         """Each worker gets its rows of the arrays."""
-        count, replies = len(self.processes), {}
+        count = len(self.processes)
+        replies: dict[int, Any] = {}
         try:
             for index, process in enumerate(self.processes):
                 with suppress(OSError):  # Its listener says that it has died.

@@ -23,7 +23,8 @@ def key_of(name: str, holder: Any) -> Key:
 
 def observed(env: EnvBase, names: tuple[str, ...]) -> dict[Key, Leaf]:
     """Each leaf that policies see, by its key in a tensordict. With one name, a policy takes that entry alone."""
-    specs, leaves = env.full_observation_spec_unbatched, {}
+    specs = env.full_observation_spec_unbatched
+    leaves: dict[Key, Leaf] = {}
     for name in names:
         key = key_of(name, specs)
         if key not in specs.keys(True):
