@@ -48,6 +48,8 @@ class Task(nn.Module):
     """The random generators that a user's task holds."""
     flat_returns: FlatReturns | None = None
     """Set for a user's task whose reward has not been seen to vary."""
+    probed_steps: ClassVar[int] = 1000
+    """The most steps of an episode that the probe plays."""
     being_probed: bool = False
     seeded_by_episode: ClassVar[bool] = False
     """Whether an episode's luck is its own, whatever is played beside it."""

@@ -22,7 +22,6 @@ from lit_qd.tasks.contract import check_functions, checked_start, checked_step
 from lit_qd.tasks.flat_returns import FlatReturns
 from lit_qd.tasks.streams import Stream, equal_states, global_streams, streams_in
 
-MOST_STEPS = 1000
 EXTRA_SEEDS = 4
 """A start may be one of only two, so a task that looks free of noise begins some more episodes."""
 EXTRA_STEPS = 3
@@ -70,7 +69,7 @@ def copier(task: Task) -> Callable[[], Task | None]:
 
 def _probe(task: Task, remake: Callable[[], Task | None], wanted_length: int | None) -> None:
     require_usable_bounds(task.actions)
-    steps = min(task.episode_length, MOST_STEPS)
+    steps = min(task.episode_length, task.probed_steps)
     own, other, third = probe_actions(task, steps, 3)
     # With one seed for a whole batch, only a batch of the same size has the same luck.
     company = [own] if task.seeded_by_episode else [own, third]

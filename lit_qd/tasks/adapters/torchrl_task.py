@@ -21,10 +21,11 @@ from lit_qd.tasks.adapters.flatten import OUTCOMES, outside_error, reward_error,
 from lit_qd.tasks.adapters.guards import close_env, running
 from lit_qd.tasks.adapters.torchrl_specs import actions_in, key_of, observed
 from lit_qd.tasks.base import Played
-from lit_qd.tasks.probe import MOST_STEPS, equal, probe_actions
+from lit_qd.tasks.probe import equal, probe_actions
 from lit_qd.tasks.streams import Stream, global_streams, streams_in, unmoved
 
 INSPECTED_COUNT = 2
+RESTART_TEST_STEPS = 1000
 
 
 class Batch(NamedTuple):
@@ -39,6 +40,8 @@ class TorchRLTask(Adapter):
 
     States and actions are on the environment's own device.
     """
+
+    probed_steps = 400  # A step through tensordicts costs several times a plain one.
 
     def __init__(self, settings: TorchRLSettings) -> None:
         self.settings = settings
@@ -102,7 +105,9 @@ class TorchRLTask(Adapter):
         self.restarts_rows = True
         if not any(isinstance(module, BatchedEnvBase | GymWrapper) for module in env.modules()):
             try:
-                self.restarts_rows = equal(self._first_row(None), self._first_row(1))
+                undisturbed = self._first_row(None)
+                # An episode of one step ends before the restart, and shows nothing.
+                self.restarts_rows = len(undisturbed) > 2 and equal(undisturbed, self._first_row(1))
             except RunError:
                 self.restarts_rows = False
         if not self.restarts_rows:
@@ -113,7 +118,7 @@ class TorchRLTask(Adapter):
 
         def play() -> Tensor:
             states = [self.reset(INSPECTED_COUNT)]
-            for time, action in enumerate(probe_actions(self, min(self.episode_length, MOST_STEPS), 1)[0]):
+            for time, action in enumerate(probe_actions(self, min(self.episode_length, RESTART_TEST_STEPS), 1)[0]):
                 if time == restart_at:
                     with unmoved([Stream(torch.default_generator), *global_streams(), *self.batch.streams]):
                         self._restart(torch.tensor([False, True]))
