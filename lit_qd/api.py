@@ -16,6 +16,7 @@ from lit_qd.runs.policies import load
 from lit_qd.settings.checking import check
 from lit_qd.settings.config import Budget, Config
 from lit_qd.settings.custom import import_path
+from lit_qd.tasks import resuming
 from lit_qd.tasks.base import Task
 from lit_qd.training.checkpoints import read_checkpoint
 from lit_qd.training.module import Algorithm
@@ -76,7 +77,8 @@ def restored(folder: RunFolder, config: Config, task: Task | None = None) -> Alg
                 f"To repeat it: lit-qd fit --config {shlex.quote(str(folder.config_file))}"
             )
         follows = written.horizon == written.budget
-        return build(config.model_copy(update={"horizon": None}) if follows else config, task=task)
+        with resuming():
+            return build(config.model_copy(update={"horizon": None}) if follows else config, task=task)
 
     checkpoint = read_checkpoint(path)
     with naming(path):
@@ -88,7 +90,8 @@ def restored(folder: RunFolder, config: Config, task: Task | None = None) -> Alg
         counters = {name: saved["counters"][name] for name in COUNTERS}
     if config.budget.used(**counters) >= 1 and written.budget.used(**counters) >= 1:
         config = config.model_copy(update={"budget": written.budget})
-    module = build(config, task=task)
+    with resuming():
+        module = build(config, task=task)
     restore(module, checkpoint, path)
     if _ended_earlier(config.budget, folder.metrics(), counters["iteration"]):
         raise InputError(

@@ -283,6 +283,8 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
 
     def teardown(self, stage: str) -> None:
         Graphed.forget_all()
+        if self.task.flat_returns:
+            self.task.flat_returns.remark()
         self.task.close()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

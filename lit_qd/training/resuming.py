@@ -21,6 +21,8 @@ ABSENT = "absent"
 
 def spaces_of(source: Task | Header) -> Data:
     actions = asdict(source.actions)
+    if isinstance(source, Header):  # it may only have their defaults
+        del actions["one_hot"], actions["shape"]
     for bound in ("low", "high"):
         actions[bound] = list(actions[bound]) if len(set(actions[bound])) > 1 else actions[bound][0]
     return {

@@ -12,6 +12,7 @@ from lit_qd.migrations import FORMAT_VERSION
 from lit_qd.seeding import seeded
 from lit_qd.settings.checking import check
 from lit_qd.settings.custom import import_path
+from lit_qd.tasks import resuming
 from lit_qd.tasks.base import Task
 from lit_qd.training.checkpoints import read_checkpoint, upgraded
 from lit_qd.training.resuming import CLASS, facts_of, require_same_run, rescheduled, saved_settings, schedule_length
@@ -70,7 +71,8 @@ def module_from(path: Path, kind: type[Kind], trust: bool, task: Task | None) ->
         config = check(saved_settings(saved))
     if not trust and (code := [name for name in config.user_code if name.replace(":", ".") != import_path(kind)]):
         raise InputError(f"{path} names code to run: {', '.join(code)}. If you trust it, give trust=True.")
-    module = kind(config, task)
+    with resuming():
+        module = kind(config, task)
     restore(module, checkpoint, path)
     return module
 
