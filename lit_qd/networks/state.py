@@ -7,7 +7,6 @@ from torch import Tensor, nn
 
 from lit_qd import distributed
 from lit_qd.networks.spaces import ObservationPart
-from lit_qd.networks.stateful import Stateful as Stateful
 
 ROUNDING_NOISE = 1e-12
 """A simulator's float64 leaves this much on a value that should be 0. Scaled up, it would pass for a signal."""

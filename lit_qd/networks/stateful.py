@@ -25,6 +25,14 @@ class Stateful(nn.Module):
 
     saved: ClassVar[list[str]] = []
 
+    _users_device = torch.device("cpu")
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name in _assigned(type(self)):
+            if inspect.isfunction(getattr(nn.Module, name, None)):
+                raise InputError(f"{type(self).__name__} sets self.{name}, which is a method of nn.Module. Rename it.")
+
     def get_extra_state(self) -> dict[str, Any]:
         state = {name: getattr(self, name) for name in _declared(type(self))}
         for name, value in self._users_attributes().items():
@@ -47,8 +55,6 @@ class Stateful(nn.Module):
                 present.load_state_dict(state[name])  # type: ignore[union-attr]
             else:
                 setattr(self, name, _restored(state[name], self._users_device))
-
-    _users_device = torch.device("cpu")
 
     def _users_attributes(self) -> dict[str, Any]:
         """Parameters, buffers and sub-modules are not among `vars`, and torch saves those."""

@@ -5,7 +5,6 @@ from torch import Tensor
 
 from lit_qd.qd.archive import Archive
 from lit_qd.qd.cells import Cells
-from lit_qd.qd.survey import Survey as Survey
 
 
 def finite_mean(values: Tensor, fitness: Tensor) -> Tensor:

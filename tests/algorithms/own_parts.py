@@ -25,11 +25,11 @@ class Drifting(lit_qd.Emitter):
     def ask(self, count):
         parents = self.archive.sample(count).genotype
         self.steps = self.settings.sigma * float(self.scale[0] + np.random.rand()) * torch.randn_like(parents)
-        self.children = parents + self.steps + self.drift * self.guess.bias.detach()
-        return self.children
+        self.made = parents + self.steps + self.drift * self.guess.bias.detach()
+        return self.made
 
     def tell(self, results):
-        assert torch.equal(results.genotype, self.children)
+        assert torch.equal(results.genotype, self.made)
         self.drift = 0.9 * self.drift + 0.01 * self.steps[results.added].sum(0)
         self.history.append(int(results.added.sum()))
         self.scale = 0.9 * self.scale + 0.01 * sum(self.history[-3:])
@@ -43,6 +43,12 @@ class Drifting(lit_qd.Emitter):
 class Short(lit_qd.Emitter):
     def ask(self, count):
         return self.archive.sample(count - 1).genotype
+
+
+class Shadowing(lit_qd.Emitter):
+    def ask(self, count):
+        self.children = self.archive.sample(count).genotype
+        return self.children
 
 
 class Hoarding(Drifting):

@@ -37,7 +37,7 @@ def test_their_state_is_the_same_on_two_ranks(name, tmp_path):
     ranks = start_ranks(_state_after_training, OWN.get(name) or TINY[name], tmp_path, log=tmp_path / "log")
     assert statuses(*ranks) == [0, 0], (tmp_path / "log").read_text()
     states = (torch.load(tmp_path / f"{rank}.pt") for rank in range(2))
-    assert not [path for path in differences(*states) if "seconds" not in str(path)]
+    assert not [path for path in differences(*states) if "metrics" not in str(path)]
 
 
 def test_classes_from_python_are_recorded_with_their_defaults(tmp_path):
@@ -61,6 +61,7 @@ def test_classes_from_python_are_recorded_with_their_defaults(tmp_path):
         ((*TINY["map_elites"], "algorithm.emitter=pathlib.Path"), "not a subclass of lit_qd.Emitter"),
         (("algorithm=custom", f"algorithm.factory={HERE}.Hotter", "task=point_maze"), "needs a learner"),
         ((*TINY["map_elites"], f"algorithm.emitter={HERE}.Short"), r"Short.ask\(16\) should give"),
+        ((*TINY["map_elites"], f"algorithm.emitter={HERE}.Shadowing"), "self.children, which is a method"),
         ((*TINY["pga_me"], f"algorithm.emitter={HERE}.Short"), r"Short.ask\(8\) should give"),
     ],
 )

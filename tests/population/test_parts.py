@@ -2,10 +2,19 @@
 
 import pytest
 import torch
+from torch.testing import assert_close
 
 import lit_qd
+from lit_qd.collection.episode_replay import EpisodeReplay
+from lit_qd.collection.rollout import Rollout
+from lit_qd.learners.base import Bonus
+from lit_qd.networks.actor import Actor
+from lit_qd.networks.stacked import StackedMLP
+from lit_qd.population.memory import MeanStepMemory
 from lit_qd.population.schedule import Schedule
-from lit_qd.settings.population import ScheduleSettings
+from lit_qd.settings.population import MemorySettings, ScheduleSettings
+from lit_qd.settings.tasks import PointMazeSettings
+from lit_qd.tasks import make_task
 from tests.helpers import METHODS, TINY, fit
 
 BASELINES = [method for method in METHODS if method != "ddm"]
@@ -43,16 +52,28 @@ def test_baselines_restart_members_that_add_nothing(method):
     assert torch.equal(module.learner.weights, module.restarts.first)
 
 
-@pytest.mark.parametrize("method", ["independent", "qd_rl"])
-def test_the_memory_leads_members_to_new_places(method):
-    def coverage(weight):
-        field = ("task=point_maze", "task.walls=[]", "task.episode_length=10", "archive.shape=[20,20]")
-        learner = ("learner=ppo", "learner.hidden=[16]", "learner.learning_rate=1e-2", "learner.episodes=12")
-        memory = (f"algorithm.memory_weight={weight}", "algorithm.memory_every=1")
-        own = ["algorithm.novelty_weight=0.1"] * (method == "qd_rl")
-        return fit(f"algorithm={method}", *field, *learner, *memory, *own, "budget.iterations=30").metrics["coverage"]
+def test_the_memory_pays_for_going_where_members_have_not_been():
+    task = make_task(PointMazeSettings(walls=(), episode_length=8))
+    actor = Actor(StackedMLP((2, 2)))
+    replay, memory = EpisodeReplay(task, 100, 2), MeanStepMemory(task, MemorySettings(memory_every=1))
 
-    assert coverage(5) > 1.3 * coverage(0)
+    def play(*directions):
+        actions = torch.tensor(directions).view(1, 2, 1, 2).expand(8, -1, -1, -1)
+        replay.add(episodes := Rollout(task, actor)(torch.zeros(2, actor.mlp.parameter_count), 1, actions))
+        return episodes
+
+    memory.remember(play([1.0, 0.0], [0.0, 1.0]), replay, iteration=0)
+    play([1.0, 0.1], [-1.0, 0.0])
+    own = Bonus(replay.newest(2), torch.tensor([[4.0, 0.0]] * 2), torch.tensor([0.0, 0.5]))
+    bonus = memory.added_to(own, replay, weight=torch.tensor([0.2, 0.2]))
+    assert_close(bonus.weight, torch.tensor([0.2, 0.6]))
+    assert_close(bonus.weight.unsqueeze(1) * bonus.value, torch.tensor([[-0.2, 0.2], [0.4 * 4 - 0.2, 0.2]]))
+
+
+@pytest.mark.parametrize("name", ["independent_ppo", "dvd_td3", "p3s_dqn", "qd_rl_td3"])
+def test_the_memory_reaches_each_baselines_learner(name):
+    on, off = (fit(*TINY[name], f"algorithm.memory_weight={weight}", "budget.iterations=3") for weight in (1, 1e-30))
+    assert not torch.allclose(on.learner.weights, off.learner.weights)
 
 
 def test_a_baseline_on_ddms_preset_has_only_the_parts_that_it_is_given():

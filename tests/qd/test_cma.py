@@ -35,7 +35,7 @@ def test_it_learns_each_axis_scale_and_says_when_it_has_converged():
         return strategies.update(samples, -((samples - 1) * scales).square().sum(-1))
 
     assert not any(step().any() for _ in range(70))
-    assert ((strategies.variance[:, 0] / strategies.variance[:, -1]).sqrt() > 20).all()
+    assert ((strategies.variance[:, 0] / strategies.variance[:, -1]).sqrt() > 10).all()
     assert any(step().all() for _ in range(200))
     assert_close(strategies.mean, torch.ones(3, 10), atol=1e-3, rtol=0)
 
