@@ -53,7 +53,7 @@ def test_starts_are_spread_as_in_gymnasium(name):
 
 @pytest.mark.parametrize("name", ["ant", "humanoid", "ant_trap"])
 def test_an_episode_depends_on_the_seed_alone(name, two_threads):
-    """Case 13: neither earlier episodes nor the number of threads leave a trace."""
+    """Neither earlier episodes nor the number of threads leave a trace."""
     used = task_of(name)
     states_of(used, random_actions(used, 15, 7, seed=1))
     torch.set_num_threads(1)
