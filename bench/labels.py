@@ -82,8 +82,10 @@ def measure(case):
         f"best() stores {best.fitness:.1f} of {best.episodes} episodes and plays {returns.mean():.1f} "
         f"± {returns.std(ddof=1) / len(returns) ** 0.5:.1f} (luckiest episode {lucky.max():.1f}); "
         f"bias {errors.mean():.2f} ± {errors.std(ddof=1) / ELITES**0.5:.2f} "
-        f"(in training {(lucky[chosen] - means[:, 0]).mean():.2f}); median descriptor error {np.median(gaps, 0).round(3)}; "
-        f"{module.final_metrics['labelling_episodes']:,} episodes for {len(policies):,} elites, {share:.1%} of training's time"
+        f"(in training {(lucky[chosen] - means[:, 0]).mean():.2f}); "
+        f"median descriptor error {np.median(gaps, 0).round(3)}; "
+        f"{module.final_metrics['labelling_episodes']:,} episodes for {len(policies):,} elites, "
+        f"{share:.1%} of training's time"
     )
 
 
