@@ -1,5 +1,6 @@
 """The thin base of every algorithm: one iteration is `propose`, play, `learn`."""
 
+import math
 import time
 import warnings
 from abc import ABCMeta
@@ -52,6 +53,15 @@ class Counters:
     evaluations: int = 0
     env_steps: int = 0
     seconds: float = 0.0
+
+
+def _number(name: str, value: Any) -> float:
+    """As Python's own, which is what the metrics file and a checkpoint can hold."""
+    if isinstance(value, Tensor | np.ndarray | np.generic) and math.prod(value.shape) == 1:
+        value = value.item()
+    if not isinstance(value, int | float):
+        raise InputError(f"The metric {name} should be one number, and is {value!r:.80}.")
+    return int(value) if isinstance(value, bool) else value
 
 
 class KeepsCallersStreams(ABCMeta):
@@ -163,9 +173,8 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
 
     def log(self, name: str, value: Any, *arguments: Any, **options: Any) -> None:  # type: ignore[override]
         """In `propose` or `learn`, the value joins the iteration's row. Elsewhere this is Lightning's own."""
-        if self._iterating and isinstance(value, Tensor | int | float | np.number):
-            value = value.item() if isinstance(value, Tensor | np.number) else value
-            self._noted[name] = value + 0  # a bool becomes a number
+        if self._iterating and not isinstance(value, torch.nn.Module):  # a torchmetrics Metric is one
+            self._noted[name] = value = _number(name, value)
             if self._current_fx_name is None or not (arguments or options.get("on_epoch") or options.get("prog_bar")):
                 return
         options["batch_size"] = options.get("batch_size") or 1  # Lightning cannot read one from episodes
@@ -211,7 +220,7 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
         self._note_failures(failed, evaluations)
         with self._own_turn(), self.timed("learning"):
             self._continue_streams()
-            learned = self.learn(episodes, steps)
+            learned = {name: _number(name, value) for name, value in self.learn(episodes, steps).items()}
 
         counters = self.counters
         counters.iteration += 1

@@ -69,8 +69,7 @@ def adapt_defaults(trainer: Trainer) -> None:
     warnings.filterwarnings("ignore", ".*configure_optimizers` returned `None`")
     for saver in trainer.checkpoint_callbacks:
         if type(saver) is ModelCheckpoint and vars(saver) | {"_fs": 0} == vars(ModelCheckpoint()) | {"_fs": 0}:
-            callbacks = callbacks_of(trainer)
-            callbacks[callbacks.index(saver)] = OccasionalCheckpoint()
+            saver.__class__ = OccasionalCheckpoint  # in place, since the user may hold it
 
 
 def set_clocks(trainer: Trainer, module: "Algorithm") -> None:

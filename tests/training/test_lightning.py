@@ -36,7 +36,7 @@ class Logging(MapElites):
     def learn(self, episodes, steps):
         self.log_dict({"stalls": torch.tensor(min(self.counters.iteration, 6.0))})
         self.log("each_epoch", float(self.counters.iteration), on_step=False, on_epoch=True)
-        return super().learn(episodes, steps)
+        return super().learn(episodes, steps) | {"of_numpy": np.float32(0.5), "of_torch": torch.tensor([True])}
 
 
 def logging(*overrides, out=None):
@@ -79,6 +79,7 @@ def test_log_reaches_rows_callbacks_and_loggers(tmp_path):
     module, logger = logging("budget.iterations=3", out=tmp_path / "run"), CSVLogger(tmp_path)
     (trainer := stock_trainer(callbacks=[Mine()], logger=logger)).fit(module)
     assert [row["proposed"] - 10**12 for row in RunFolder(tmp_path / "run").metrics()] == [0, 1, 2]
+    assert RunFolder(tmp_path / "run").metrics()[0].items() >= {"of_numpy": 0.5, "of_torch": 1}.items()
     seen = {name: float(value) for name, value in trainer.callback_metrics.items()}
     assert seen.items() >= module.metrics.items()
     assert seen["doubled"] == pytest.approx(2 * module.metrics["coverage"])
@@ -109,9 +110,10 @@ def test_the_checkpoint_that_a_trainer_adds_unasked_is_written_once(tmp_path):
     saves = []
     note = LambdaCallback(on_save_checkpoint=lambda trainer, module, _: saves.append(module.counters.iteration))
     trainer = Trainer(accelerator="cpu", default_root_dir=tmp_path, callbacks=[note], logger=False)
+    saver = trainer.checkpoint_callback
     trainer.fit(module_for(*MAZE, "budget.iterations=5"))
     assert saves == [5]
-    assert MapElites.load_from_checkpoint(trainer.checkpoint_callback.best_model_path).counters.iteration == 5
+    assert MapElites.load_from_checkpoint(saver.best_model_path).counters.iteration == 5
 
 
 def test_a_checkpoint_is_restored_only_into_its_own_class(tmp_path):

@@ -9,13 +9,14 @@ import psutil
 import pytest
 import torch
 from lightning import Callback, Trainer
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from lightning.pytorch.utilities import rank_zero_only
 
 import lit_qd
 from lit_qd.errors import InputError, RunError
 from lit_qd.runs.folder import RunFolder
 from lit_qd.training.signals import Stopped
-from lit_qd.training.strategy import LAUNCHER_PID
+from lit_qd.training.strategy import LAUNCHER_PID, PopulationDDP
 from tests.helpers import TINY, module_for, train
 from tests.training.envs import DRIFT
 from tests.training.support import (
@@ -28,6 +29,7 @@ from tests.training.support import (
     outcome,
     start_ranks,
     statuses,
+    stock_trainer,
     wait_until,
 )
 from tests.training.test_resume import VARIANTS, SignalAfter
@@ -191,6 +193,21 @@ def test_another_strategy_is_refused():
     module.trainer.state.fn, module.trainer.fit_loop._data_source.instance = "fit", module
     with pytest.raises(InputError, match="PopulationDDP"):
         module.configure_callbacks()
+
+
+def _monitored(root):
+    rank_zero_only.rank = int(os.environ["LOCAL_RANK"])
+    module = module_for(*TINY["pga_me"], *TWO, "budget.iterations=9", out=root / "run")
+    saver = ModelCheckpoint(root / "kept", monitor="qd_score", mode="max")
+    callbacks = [saver, EarlyStopping("qd_score", mode="max", min_delta=1e9)]
+    stock_trainer(devices=2, strategy=PopulationDDP(), callbacks=callbacks, enable_checkpointing=True).fit(module)
+    return module.counters.iteration
+
+
+def test_monitoring_callbacks_act_on_all_ranks(tmp_path):
+    assert statuses(*start_ranks(_monitored, tmp_path, log=tmp_path / "log")) == [4, 4]
+    (kept,) = (tmp_path / "kept").iterdir()
+    assert torch.equal(lit_qd.load(kept).weights, lit_qd.load(tmp_path / "run").weights)
 
 
 def _spoil_first_episodes(ranks):

@@ -17,7 +17,8 @@ from wandb.proto.wandb_internal_pb2 import Record
 from lit_qd.cli import training_run
 from lit_qd.reports.report import write_report
 from lit_qd.runs.folder import RunFolder
-from lit_qd.training.tracking import wandb_mode
+from lit_qd.settings.config import WandbSettings
+from lit_qd.training.tracking import WandbTracker, wandb_mode
 from tests.helpers import TINY
 from tests.training.envs import DRIFT
 from tests.training.support import PATIENCE, fit_command, iterations, wait_until
@@ -97,6 +98,18 @@ def test_a_resumed_run_keeps_its_id_and_repeats_no_row(tmp_path):
     assert len({run.run_id for run in records(tmp_path, "run")}) == 1
     assert [row["iteration"] for row in curve(tmp_path)] == [*range(1, 9)]
     assert [row["iteration"] for row in RunFolder(tmp_path).metrics()] == [*range(1, 9)]
+
+
+def test_the_artifact_of_an_online_run_leaves_no_staged_copy(tmp_path):
+    """The run is offline, and only told otherwise when it publishes."""
+    assert fit_command(*SHORT, "logger=none", "--out", tmp_path) == 0
+    folder = RunFolder(tmp_path)
+    tracker = WandbTracker(folder, folder.config(), WandbSettings())
+    tracker._offline = False
+    tracker.publish()
+    tracker.close(0)
+    ((entry,),) = (artifact.manifest.contents for artifact in records(tmp_path, "artifact"))
+    assert (entry.local_path, entry.size) == (str(folder.policies_file), folder.policies_file.stat().st_size)
 
 
 def test_a_copy_is_a_new_run_and_a_moved_folder_is_not(tmp_path):
