@@ -13,7 +13,7 @@ import numpy as np
 import lit_qd
 from lit_qd.training.trainer import make_trainer
 
-EVALUATIONS, SEEDS, ELITES = 50_000, range(10**6, 10**6 + 50), 100
+EVALUATIONS, SEEDS, ELITES = 50_000, 50, 100
 
 
 class Case(NamedTuple):
@@ -45,10 +45,10 @@ CASES = {
 }
 
 
-def replayed(case, task, policy):
-    """`[seeds, 1 + descriptor_size]`."""
-    env, rows = gymnasium.make(case.env, max_episode_steps=task.episode_length, **case.kwargs), []
-    for seed in SEEDS:
+def replayed(env, case, task, policies, index):
+    """`[seeds, 1 + descriptor_size]`. Each policy has seeds of its own, so that their errors are independent."""
+    policy, rows = policies[index], []
+    for seed in range(index * SEEDS, (index + 1) * SEEDS):
         (observation, _), total, over, described = env.reset(seed=seed), 0.0, False, []
         while not over:
             observation, reward, *endings, _ = env.step(policy(observation).numpy())
@@ -73,9 +73,10 @@ def measure(case):
 
     policies, task = module.policies(), module.task
     best, lucky = policies.best(), module.archive.elites()["fitness"].numpy()
-    returns = replayed(case, task, best)[:, 0]
+    env = gymnasium.make(case.env, max_episode_steps=task.episode_length, **case.kwargs)
+    returns = replayed(env, case, task, policies, policies.best_index())[:, 0]
     chosen = np.random.default_rng(0).choice(len(policies), ELITES, replace=False)
-    means = np.array([replayed(case, task, policies[index]).mean(0) for index in chosen])
+    means = np.array([replayed(env, case, task, policies, int(index)).mean(0) for index in chosen])
     errors = policies.fitness.numpy()[chosen] - means[:, 0]
     gaps = abs(policies.descriptor.numpy()[chosen] - means[:, 1:]) / np.ptp(task.descriptor_bounds, axis=1)
     return (

@@ -18,6 +18,7 @@ from lit_qd.errors import InputError
 from lit_qd.memory import described, gigabytes
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.stacked import StackedMLP
+from lit_qd.qd.labelling import SHARE_OF_RUN
 from lit_qd.settings.config import Config
 from lit_qd.settings.tasks import AdapterSettings
 from lit_qd.tasks import make_task
@@ -95,7 +96,7 @@ def _time(meter: forecast.Meter, setting_up: float, ranks: int) -> str:
     training = forecast.predicted_seconds(meter.laps, module.config.budget.minutes)
     labels = module.task.noisy and module.config.archive.replays != 0
     labels_elites = labels and module.policies().header.kind == "elites"
-    labelling = forecast.LABELLING_SHARE * training * labels_elites
+    labelling = SHARE_OF_RUN * training * labels_elites
     total, part = (timedelta(seconds=math.ceil(each)) for each in (setting_up + training + labelling, labelling))
     return f"about {total}{f' on one rank of the {ranks}' * (ranks > 1)}{f', with {part} of labelling' * labels_elites}"
 

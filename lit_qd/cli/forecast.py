@@ -16,8 +16,6 @@ from lit_qd.training.module import Algorithm
 
 WARM_UP = 2
 """Iterations that pay for compiling: the first plays, and the second is the first to imagine."""
-LABELLING_SHARE = 1 / 6
-"""Of the training time, for an archive on a noisy task."""
 REPORT_BYTES = 10**8
 """What drawing the report adds."""
 LOOK_EVERY_SECONDS = 0.01

@@ -15,7 +15,7 @@ from lit_qd.qd.archive import Archive
 from lit_qd.qd.scoring import finite_mean
 from lit_qd.tasks.base import Task
 
-SHARE_OF_RUN = 0.15
+SHARE_OF_RUN = 0.185
 """Of a run's steps, what labelling may add."""
 SHORT_RUN = 50_000
 """Evaluations. A shorter run's elites need no fewer episodes for that, so it may spend as this one would."""
