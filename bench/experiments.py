@@ -6,6 +6,7 @@ from typing import NamedTuple
 CONFIGS = Path(__file__).parent / "configs"
 
 QD = ("qd_score", "coverage", "max_fitness")
+CORRECTED = ("corrected_qd_score", "corrected_coverage", "corrected_max_fitness")
 ROUTES = ("members_at_goal", "routes", "held_routes")
 RETURN = ("return_best", "return_mean")
 TWO_MODE = ("return_forward", "return_backward")
@@ -31,20 +32,21 @@ def methods(prefix, preset, seeds, **baselines):
     return {f"{prefix}_{name}": Row(f"{preset} algorithm={name} {own}", seeds) for name, own in chosen.items()}
 
 
+RAW = "standardise_observations=false"
 MAZE = "map_elites_point_maze"
 EQUAL_STEPS = "budget.env_steps=6_250_000"  # 25,000 whole episodes
 ES = f"algorithm.batch_size=128 {EQUAL_STEPS}"
 PLAIN = "diayn_point_maze algorithm=independent algorithm.members=1 learner.episodes=5"
 MAZE_ROWS = {
-    "maze_gda_qd": Row("gda_qd_point_maze", 5),
-    "maze_da_qd": Row("gda_qd_point_maze algorithm=da_qd", 5),
-    "maze_pga_me": Row(f"gda_qd_point_maze algorithm=pga_me algorithm.p_mutation=0.9 {EQUAL_STEPS}", 5),
+    "maze_gda_qd": Row("gda_qd_point_maze", 3),
+    "maze_pga_me": Row(f"{MAZE} algorithm=pga_me algorithm.p_mutation=0.9 algorithm.critic.steps=150 {EQUAL_STEPS}", 3),
     "maze_map_elites_250k": Row(f"{MAZE} budget.evaluations=250_000", 5),
-    **{f"maze_{name}": Row(f"{MAZE} algorithm={name} {ES}", 5) for name in ("es", "ns_es", "nsr_es", "nsra_es")},
-    "maze_diayn": Row("diayn_point_maze", 5),
-    "maze_smerl": Row("smerl_point_maze", 5),
-    "maze_td3": Row(f"{PLAIN} learner=td3", 5),
-    "maze_sac": Row(PLAIN, 5),
+    "maze_cma_mae": Row(f"{MAZE} algorithm=cma_mae {EQUAL_STEPS}", 3),
+    **{f"maze_{name}": Row(f"{MAZE} algorithm={name} {ES}", 3) for name in ("es", "ns_es", "nsr_es", "nsra_es")},
+    "maze_diayn": Row(f"diayn_point_maze {RAW}", 5),
+    "maze_smerl": Row(f"smerl_point_maze {RAW}", 5),
+    "maze_td3": Row(f"{PLAIN} learner=td3 {RAW}", 5),
+    "maze_sac": Row(f"{PLAIN} {RAW}", 5),
 }
 RANDOM_START = f"{MAZE} algorithm.iso_sigma=0.01 task.random_start=true"
 
@@ -65,6 +67,24 @@ PENDULUM, CARTPOLE = CONFIGS / "pendulum.yaml", CONFIGS / "cartpole.yaml"
 CONTROL = "algorithm=independent"
 
 TABLES = {
+    **{
+        f"suite_{task}": Table(
+            {
+                f"{task}_{name}": Row(
+                    f"{name}_ant_trap task={task} task.episode_length=100 budget.evaluations=10_240", 3
+                )
+                for name in ("gda_qd", "map_elites")
+            }
+            | {
+                f"{task}_da_qd": Row(
+                    f"gda_qd_ant_trap algorithm=da_qd task={task} task.episode_length=100 budget.evaluations=10_240", 3
+                )
+            },
+            CORRECTED,
+            "evaluations",
+        )
+        for task in ("half_cheetah", "walker2d")
+    },
     "point_maze": Table(MAZE_ROWS, QD),
     "point_maze_controls": Table(
         {

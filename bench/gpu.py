@@ -10,6 +10,7 @@ import torch
 from timing import timed_fit
 
 import lit_qd
+from lit_qd.qd.emitters.imagined import Imagined
 from lit_qd.training.trainer import make_trainer
 
 CUDA = "trainer.accelerator=cuda"
@@ -19,11 +20,12 @@ def imagined_round_ms():
     config = lit_qd.configure("paper/gda_qd_ant_trap", CUDA, "budget.iterations=1", "compile=true")
     module = lit_qd.build(config)
     make_trainer(config.trainer).fit(module)
-    module.cuda().imagination.archive.copy_from(module.archive)
+    imagined = next(part for part in module.cuda().modules() if isinstance(part, Imagined))
+    imagined.scratch.copy_from(module.archive)
     start, times = module.task.reset(module.batch_size).cuda(), []
     for _ in range(30):
         began = time.perf_counter()
-        module.imagination.round(start)
+        imagined.round(start)
         torch.cuda.synchronize()
         times.append(1000 * (time.perf_counter() - began))
     return statistics.median(times[10:])

@@ -28,7 +28,7 @@ class FillThenWatch(Callback):
         if len(replay) < replay.capacity:
             while len(replay) < replay.capacity:
                 replay.add(episodes)
-            archive.genotype.copy_(archive.sample(len(archive.genotype)))
+            archive.genotype.copy_(archive.sample(len(archive.genotype)).genotype)
             archive.fitness.clamp_(min=-2e4)
         now, peak = psutil.Process().memory_info().rss, 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         print(f"generation {index + 1}: {now / 1e9:.2f} GB, peak {peak / 1e9:.2f} GB", flush=True)

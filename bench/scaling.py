@@ -5,7 +5,6 @@ from functools import partial
 from timing import CPU, timed_fit
 
 SKIP = 1
-# Six iterations hold one whole period of the surrogate's refits.
 BATCHES = "task=point_walls budget.iterations=6"
 MEMBERS = "task=point_maze task.episode_length=25 budget.iterations=4"
 OFF_POLICY = f"{MEMBERS} learner.random_steps=0 learner.updates_per_step=0.25"

@@ -40,7 +40,7 @@ def ours(seed):
         children = emitter.ask(STRATEGIES * POPULATION)
         scored = children, *map(torch.from_numpy, sphere(children.numpy()))
         insertion = archive.add(*scored)
-        emitter.tell(Results(*scored, insertion.added, insertion.improvement))
+        emitter.tell(Results(*scored, insertion.cell, insertion.added, insertion.improvement))
 
     return step, lambda: archive.metrics()["qd_score"]
 

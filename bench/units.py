@@ -43,10 +43,15 @@ CRITIC = "algorithm.critic.steps=20 algorithm.critic.child_steps=5 algorithm.cri
 MODEL = "algorithm.surrogate.hidden=[32] algorithm.surrogate.max_steps=40 algorithm.imagination.rounds=3"
 MEMBERS = "algorithm.members=2 learner.hidden=[32] learner.learning_rate=5e-3 learner.batch_size=64 learner.episodes=4"
 OFF_POLICY = "learner.random_steps=80 learner.updates_per_step=0.3 learner.discount=0.9 learner.tau=0.05"
-LEARNERS = {"ppo": "", "td3": OFF_POLICY, "sac": f"{OFF_POLICY} learner.initial_alpha=0.05", "dqn": OFF_POLICY}
+LEARNERS = {
+    "ppo": "learner.episodes=32 learner.epochs=3",
+    "td3": OFF_POLICY,
+    "sac": f"{OFF_POLICY} learner.initial_alpha=0.05",
+    "dqn": OFF_POLICY,
+}
 PAIRS = [("independent", learner) for learner in LEARNERS] + [("ddm", "ppo"), ("ddm", "td3"), ("dvd", "td3")]
 PAIRS += [("p3s", "ppo"), ("qd_rl", "td3"), ("diayn", "sac"), ("smerl", "sac")]
-OWN = {"pga_me": CRITIC, "da_qd": MODEL, "gda_qd": f"{CRITIC} {MODEL}"}
+OWN = {"pga_me": CRITIC, "da_qd": MODEL, "gda_qd": f"{MODEL} algorithm.actor.steps=5 algorithm.actor.rollout_steps=4"}
 CASES = {
     name: (f"algorithm={name} {ARCHIVE} {OWN.get(name, '')}", "qd_score")
     for name in ("map_elites", *OWN, "cma_mae", "es", "ns_es", "nsr_es", "nsra_es")

@@ -21,7 +21,7 @@ _MOVED = {
     r"^memory\.rows$": "memory",
 }
 """Patterns of today's keys in a module's state, and what they were in format 1."""
-_ADDED = re.compile(r"(^|\.)(scaled\.\w+|least|most|varies)$|^standing\.returns\.|^restarts\.beta_share$")
+_ADDED = re.compile(r"(^|\.)(scaled\.\w+|least|most|varies|limits)$|^standing\.returns\.|^restarts\.beta_share$")
 """Keys that format 1 may lack. They start as in a new run."""
 
 
@@ -30,6 +30,8 @@ def upgraded_config(config: Data) -> Data:
     if "standardise_observations" in config:
         return config
     learner, task = config.get("learner"), config.get("task")
+    if isinstance(algorithm := config.get("algorithm"), dict) and algorithm.get("name") == "gda_qd":
+        config = config | {"algorithm": algorithm | {"gradient": "critic"}}
     if isinstance(task, dict) and "kwargs" in task:
         # All its text was literal, even text that would now read the environment.
         kwargs = map_texts(task["kwargs"], lambda text: escaped(text) if is_reference(text) else text)
@@ -60,8 +62,8 @@ def _upgraded_state(old: Data, fresh: Data, iteration: int) -> Data:
     top = dict(old["_extra_state"])
     top |= {"generation": max(0, iteration - 1), "evaluation": top.get("scores")}
     if "trust" in top:
-        top |= {"shares": [top["trust"]], "tallies": list(top["tallies"].values())}
-    state = {}
+        top |= {"kept_promises": top["trust"], "tallies": list(top["tallies"].values())}
+    state: Data = {}
     for key, initial in fresh.items():
         source = key
         for pattern, earlier in _MOVED.items():

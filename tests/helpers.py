@@ -9,6 +9,7 @@ _SURROGATE = (
     "algorithm.surrogate={hidden: [8], max_steps: 10, refit_every: 2, batch_size: 16, buffer_size: 500}",
     "algorithm.imagination.rounds=2",
 )
+_ACTOR = "algorithm.actor={count: 2, steps: 2, rollout_steps: 3, batch_size: 8}"
 _SMALL = ("learner.hidden=[16]", "learner.batch_size=32", "learner.episodes=2")
 _OFF_POLICY = (*_SMALL, "learner.random_steps=10", "learner.updates_per_step=0.15", "learner.buffer_size=1000")
 _WALLS = ("task=point_walls", "task.episode_length=20")
@@ -30,7 +31,15 @@ TINY = {
     "map_elites": ("algorithm=map_elites", *_BATCH),
     "pga_me": ("algorithm=pga_me", *_BATCH, *_CRITIC),
     "da_qd": ("algorithm=da_qd", *_BATCH, *_SURROGATE),
-    "gda_qd": ("algorithm=gda_qd", *_BATCH, *_CRITIC, *_SURROGATE, "algorithm.p_model=0.7"),
+    "gda_qd": ("algorithm=gda_qd", *_BATCH, *_CRITIC, *_SURROGATE, _ACTOR),
+    "gda_qd_critic": (
+        "algorithm=gda_qd",
+        *_BATCH,
+        *_CRITIC,
+        *_SURROGATE,
+        "algorithm.gradient=critic",
+        "algorithm.p_model=0.7",
+    ),
     **{name: (f"algorithm={name}", *_BATCH) for name in ("cma_mae", "es", "ns_es", "nsr_es", "nsra_es")},
     **{name: (f"algorithm={name}", *LEARNERS["sac"]) for name in ("diayn", "smerl")},
     **{

@@ -12,7 +12,9 @@ from torch.testing import assert_close
 import lit_qd
 from lit_qd import accelerate
 from lit_qd.collection.rollout import Rollout
-from tests.helpers import TINY, fit, module_for, train
+from lit_qd.qd.emitters.imagined import Imagined
+from lit_qd.qd.emitters.iso_line import Variation
+from tests.helpers import TINY, fit, module_for, part, train
 
 pytestmark = pytest.mark.gpu
 CUDA = "trainer.accelerator=cuda"
@@ -22,6 +24,7 @@ CASES = TINY | {
     "ddm_ppo_restarts": (*TINY["ddm_ppo"], "algorithm.restart_period=2", "learner.rank_temperature=0.5"),
     "ddm_dqn_ranked": (*TINY["ddm_dqn"], "algorithm.score=linear", "algorithm.bonus=ranked_best"),
     "gda_qd_ant": (*TINY["gda_qd"], "task=ant_trap"),
+    "map_elites_noisy": (*TINY["map_elites"], "task.random_start=true"),
     "ddm_td3_hopper": (*TINY["ddm_td3"], "task=hopper"),
 }
 
@@ -45,11 +48,11 @@ def no_host_sync():
 
 
 def test_gda_qds_loops_stay_on_the_device():
-    module = fit(*TINY["gda_qd"], CUDA, "budget.iterations=6").cuda()
+    module = fit(*TINY["gda_qd_critic"], CUDA, "budget.iterations=6").cuda()
     batch = module.critic.batch(module.replay.sample(1, 16))
     with no_host_sync():
-        module.imagination.round(module.task.reset(16))
-        children = module.breed(module.archive, 16)
+        part(module, Imagined).round(module.task.reset(16))
+        children = part(module, Variation).ask(16)
         episodes = module.play(children)
         module.archive.add(children, episodes.fitness[:, 0], episodes.descriptor[:, 0])
         module.replay.sample(4, 1, 16)
@@ -63,7 +66,7 @@ def test_episodes_equal_the_cpus(task, fuse):
     module = module_for("algorithm=map_elites", f"task={task}", "task.episode_length=30")
     weights = module.actor.mlp.initial(64, gain=2)
     expected = module.play(weights).fitness
-    play = Rollout(module.task.cuda(), module.actor, fuse=fuse)
+    play = Rollout(module.cuda().task, module.actor, fuse=fuse)
     for _ in range(accelerate.EAGER_CALLS + 2):
         assert_close(play(weights.cuda()).fitness.cpu(), expected, atol=1e-2, rtol=1e-3)
 

@@ -4,7 +4,6 @@ defaults:
   - /task: ant_trap
   - _self_
 algorithm:
-  iso_sigma: 0.02
   p_mutation: 0.9
   critic:
     discount: 0.9

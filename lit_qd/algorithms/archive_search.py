@@ -85,7 +85,7 @@ class ArchiveSearch(Algorithm):
             )
         metrics = self.archive.metrics() | {"share_outside": outside, "dropped": self.dropped}
         metrics |= self.task.archive_metrics(self.archive.descriptor[:-1][self.archive.filled])
-        return Results(genotype, fitness, descriptor, insertion.added, insertion.improvement), metrics
+        return Results(genotype, fitness, descriptor, insertion.cell, insertion.added, insertion.improvement), metrics
 
     def policies(self) -> Policies:
         elites, fresh = self.archive.elites(), self._labelled.get(self.counters.iteration)

@@ -1,20 +1,32 @@
 """DA-QD (Lim et al., 2022), as the GDA-QD paper extends it: children are screened in a learned model first."""
 
+from collections.abc import Callable
+from typing import Any, ClassVar
+
 from lit_qd.algorithms.map_elites import MapElites
 from lit_qd.qd.emitters.base import Emitter, Search
 from lit_qd.qd.emitters.imagined import Imagined
-from lit_qd.qd.emitters.mixture import OnTrial
-from lit_qd.settings.qd import DaQdSettings
+from lit_qd.qd.emitters.mixture import Mixture
+from lit_qd.settings.qd import DaQdSettings, WithSurrogate
+
+PLAIN_SHARE = 0.1
+"""Of the batch, when plain children do as well as imagined ones. A poor model is worse than none."""
 
 
 class DaQd(MapElites):
-    Settings = DaQdSettings
-    settings: DaQdSettings
+    Settings: ClassVar[Any] = DaQdSettings
+    settings: WithSurrogate
 
     def wire(self, search: Search) -> Emitter:
+        return self.screened(search, self.mutation)[0]
+
+    def screened(self, search: Search, make_inner: Callable[[Search], Emitter]) -> tuple[Mixture, Imagined]:
+        """Imagined children, made up with plain ones, and the emitter of the former."""
         settings, plain = self.settings, self.mutation(search)
         imagined = Imagined(
-            search, settings.imagination, settings.surrogate, self.mutation, self.batch_size, self.compiles
+            search, settings.imagination, settings.surrogate, make_inner, self.batch_size, self.compiles
         )
-        self.surrogate = imagined.surrogate
-        return OnTrial(search, imagined, plain, settings.imagination.adaptive)
+        self.surrogate, adaptive = imagined.surrogate, settings.imagination.adaptive
+        return Mixture(
+            search, [(imagined, 1 - PLAIN_SHARE * adaptive), (plain, PLAIN_SHARE * adaptive)], adaptive
+        ), imagined

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -29,7 +29,7 @@ UPDATES_PER_DISCRIMINATOR_STEP = 4
 class Diayn(Population):
     """Each skill is a member: its one-hot input is folded into the first layer's bias."""
 
-    Settings = DiaynSettings
+    Settings: ClassVar[Any] = DiaynSettings
     settings: DiaynSettings | SmerlSettings
     learner: Sac
 

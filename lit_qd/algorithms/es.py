@@ -1,5 +1,7 @@
 """Evolution strategies (Salimans et al., 2017). The archive only watches."""
 
+from typing import Any, ClassVar
+
 import torch
 from torch import Tensor, nn
 
@@ -25,7 +27,7 @@ def centred_ranks(values: Tensor) -> Tensor:
 
 
 class Es(ArchiveSearch):
-    Settings = EsSettings
+    Settings: ClassVar[Any] = EsSettings
     settings: EsFamily
 
     def __init__(self, config: Config, task: Task | None = None) -> None:
@@ -55,5 +57,5 @@ class Es(ArchiveSearch):
         ascent = (utilities.unsqueeze(0) @ self._directions).float() / (self.batch_size * self.settings.sigma)
         optimiser = self.optimisers[self.agent]
         assert isinstance(optimiser, Adam)
-        optimiser.descend([-ascent])
+        optimiser.descend([self.settings.weight_decay * self.agents[self.agent].detach() - ascent])
         return metrics | {"sample_return_mean": float(results.fitness.nanmean())}

@@ -1,26 +1,66 @@
 """GDA-QD: Lim, Flageat and Cully, "Efficient Exploration using Model-Based Quality-Diversity with Gradients"."""
 
-from lit_qd.algorithms.map_elites import MapElites
+from torch import Tensor, nn
+
+from lit_qd.algorithms.da_qd import DaQd
 from lit_qd.qd.emitters.base import Emitter, Search
 from lit_qd.qd.emitters.critic_gradient import CriticGradient
-from lit_qd.qd.emitters.imagined import Imagined
-from lit_qd.qd.emitters.mixture import Mixture, OnTrial
+from lit_qd.qd.emitters.mixture import LEAST_SHARE, Mixture
+from lit_qd.qd.emitters.surrogate_gradient import SurrogateGradient
 from lit_qd.settings.qd import GdaQdSettings
 
+USUAL_SHARE = 0.1
+"""The gradient's, of a real batch and of an imagined one, when its children do as well as the others."""
+PAYING_SHARE = 0.02
+"""What it earns, above the least, while its children add nearly half as much as the others."""
+GRACE = 12
+"""Generations for which the actor trains fully whatever its children add, since it must learn before they can."""
 
-class GdaQd(MapElites):
-    """The `surrogate` chooses the batch, and the `critic` improves a share of what it chose."""
+
+class GdaQd(DaQd):
+    """The `surrogate` chooses most of the batch. Gradients, with the `critic`, make the rest."""
 
     Settings = GdaQdSettings
     settings: GdaQdSettings
+    critic: nn.Module | None
 
     def wire(self, search: Search) -> Emitter:
-        settings, plain = self.settings, self.mutation(search)
-        gradient = CriticGradient(search, settings.critic)
-        imagined = Imagined(
-            search, settings.imagination, settings.surrogate, self.mutation, self.batch_size, self.compiles
+        settings = self.settings
+        if settings.gradient == "critic":
+            return self.up_the_critic(search)
+        if self.task.actions.discrete or settings.p_model == 1:
+            return super().wire(search)
+        return self.through_the_model(search)
+
+    def up_the_critic(self, search: Search) -> Emitter:
+        """The paper's operator, on the children that imagination chose."""
+        gradient = CriticGradient(search, self.settings.critic)
+        screened, imagined = self.screened(search, self.mutation)
+        self.critic, gradient.parents = gradient.critic, imagined.sample
+        return self.beside(search, screened, gradient)
+
+    def through_the_model(self, search: Search) -> Emitter:
+        """The actor's children are imagined too, where mutation spreads the best of them over the cells nearby."""
+        gradient = SurrogateGradient(search, self.settings.actor, self.settings.critic)
+        screened, imagined = self.screened(
+            search, lambda scratch: Mixture(scratch, [(gradient, USUAL_SHARE), (self.mutation(scratch), 1)])
         )
-        gradient.parents = imagined.sample
-        self.surrogate, self.critic = imagined.surrogate, gradient.critic
-        screened = OnTrial(search, imagined, plain, settings.imagination.adaptive)
-        return Mixture(search, [screened, gradient], [settings.p_model])
+        batch = self.beside(search, screened, gradient)
+
+        def train(start: Tensor) -> dict[str, float]:
+            """Its real children's gains also buy the actor its training time, and its place in imagination."""
+            effort = min(
+                1, max((batch.shares[1] - LEAST_SHARE * batch.adaptive) / PAYING_SHARE, GRACE / imagined.generation)
+            )
+            assert isinstance(imagined.inner, Mixture)
+            imagined.inner.usual = [effort * USUAL_SHARE, 1 - effort * USUAL_SHARE]
+            with self.timed("gradient"):
+                return gradient.fit(imagined.surrogate, start, effort)
+
+        self.critic, imagined.before_imagining = gradient.critic, train
+        return batch
+
+    def beside(self, search: Search, screened: Emitter, gradient: Emitter) -> Mixture:
+        p_model = self.settings.p_model
+        share = USUAL_SHARE if p_model is None else 1 - p_model
+        return Mixture(search, [(screened, 1 - share), (gradient, share)], adaptive=p_model is None)

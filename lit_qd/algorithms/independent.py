@@ -1,6 +1,6 @@
 """The control: members that share a replay buffer and nothing else. With one member, the plain learner."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -24,7 +24,7 @@ from lit_qd.training.module import Metrics
 class Independent(Population):
     """A diversity method is this class with a `diversify` step, which sets a bonus, a regulariser, or both."""
 
-    Settings = IndependentSettings
+    Settings: ClassVar[Any] = IndependentSettings
     settings: MemberSettings
     embeds_episodes: ClassVar[bool] = False
     """Whether the method keeps a novelty memory in an embedding of its own."""

@@ -1,7 +1,7 @@
 """MAP-Elites (Mouret and Clune, 2015): the one loop over an archive and an emitter."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 
@@ -50,7 +50,8 @@ class EmitterLoop(ArchiveSearch):
         if self.replay is not None:
             self.replay.add(episodes)
         if not was_empty:
-            return metrics | tell_all(self.emitter, results)
+            told = tell_all(self.emitter, results)
+            return metrics | {name: value.item() if hasattr(value, "item") else value for name, value in told.items()}
         metrics |= {"children_random": len(results.added), "added_random": int(results.added.sum())}
         for emitter in self.emitter.modules():
             if isinstance(emitter, Emitter) and metrics["coverage"]:
@@ -66,7 +67,7 @@ class EmitterLoop(ArchiveSearch):
 
 
 class MapElites(EmitterLoop):
-    Settings = MapElitesSettings
+    Settings: ClassVar[Any] = MapElitesSettings
     settings: Any
 
     def wire(self, search: Search) -> Emitter:

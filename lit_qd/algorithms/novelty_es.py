@@ -1,6 +1,6 @@
 """NS-ES, NSR-ES and NSRA-ES (Conti et al., 2018): ES agents that climb novelty as well as reward."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -22,7 +22,7 @@ MIN_GAIN = 1e-3
 
 
 class NsEs(Es):
-    Settings = NsEsSettings
+    Settings: ClassVar[Any] = NsEsSettings
     saved: ClassVar = ["reward_weight", "visited", "places"]
     settings: NoveltyEsFamily
     reward_weight = 0.0
@@ -88,4 +88,4 @@ class NsraEs(NsEs):
             return
         self.stuck_for += 1
         if self.stuck_for > self.settings.patience:
-            self.reward_weight = max(0.0, self.reward_weight - self.settings.weight_step)
+            self.reward_weight, self.stuck_for = max(0.0, self.reward_weight - self.settings.weight_step), 0

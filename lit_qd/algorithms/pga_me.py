@@ -14,4 +14,4 @@ class PgaMe(MapElites):
     def wire(self, search: Search) -> Emitter:
         mutation, gradient = self.mutation(search), CriticGradient(search, self.settings.critic)
         self.critic = gradient.critic
-        return Mixture(search, [mutation, gradient], [self.settings.p_mutation])
+        return Mixture(search, [(mutation, self.settings.p_mutation), (gradient, 1 - self.settings.p_mutation)])

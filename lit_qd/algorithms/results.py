@@ -55,8 +55,9 @@ def policies_of(
         basis=scored.basis,
         best=scored.best,
     )
+    columns = {name: column.cpu() for name, column in scored.labels._asdict().items()}
     extras = {} if archive is None else _archive_extras(archive)
-    return Policies(header, actor.on_raw(weights).cpu(), *(column.cpu() for column in scored.labels), extras=extras)
+    return Policies(header, actor.on_raw(weights).cpu(), **columns, extras=extras)
 
 
 def _archive_extras(archive: Archive) -> dict[str, Tensor]:

@@ -18,11 +18,16 @@ class Adam(nn.Module):
     rate: Tensor
 
     def __init__(
-        self, parameters: Iterable[Tensor], rate: float, max_norm: float | None = None, local: bool = False
+        self,
+        parameters: Iterable[Tensor],
+        rate: float,
+        max_norm: float | None = None,
+        local: bool = False,
+        betas: tuple[float, float] = (0.9, 0.999),
     ) -> None:
         super().__init__()
         self.trained = list(parameters)
-        self.base_rate, self.max_norm, self.local = rate, max_norm, local
+        self.base_rate, self.max_norm, self.local, self.betas = rate, max_norm, local, betas
         self.register_buffer("rate", self.trained[0].new_full((), rate), persistent=False)
         for index, parameter in enumerate(self.trained):
             self.register_buffer(f"mean{index}", torch.zeros_like(parameter))
@@ -31,6 +36,11 @@ class Adam(nn.Module):
 
     def scale_rate(self, share: float) -> None:
         self.rate.fill_(share * self.base_rate)
+
+    def forget(self) -> None:
+        """As if it had taken no step."""
+        for buffer in self.state_dict().values():
+            buffer.zero_()
 
     def step(self, loss: Tensor) -> None:
         self.descend(torch.autograd.grad(loss, self.trained))
@@ -48,5 +58,5 @@ class Adam(nn.Module):
         )
         adam(
             self.trained, gradients, mean, square, [], steps, fused=True, amsgrad=False, maximize=False,
-            beta1=0.9, beta2=0.999, lr=self.rate, weight_decay=0.0, eps=1e-8,
+            beta1=self.betas[0], beta2=self.betas[1], lr=self.rate, weight_decay=0.0, eps=1e-8,
         )  # fmt: skip

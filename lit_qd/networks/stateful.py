@@ -3,7 +3,6 @@
 import dis
 import inspect
 from collections.abc import Callable
-from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -67,12 +66,10 @@ class Stateful(nn.Module):
         return super()._apply(fn, recurse)
 
 
-@cache
 def _declared(kind: type) -> list[str]:
     return [name for base in kind.__mro__ for name in vars(base).get("saved", ())]
 
 
-@cache
 def _assigned(kind: type) -> frozenset[str]:
     """The attributes that the methods of a user's classes assign to, like 3.13's `__static_attributes__`."""
     own = [base for base in kind.__mro__ if issubclass(base, Stateful) and not base.__module__.startswith("lit_qd.")]

@@ -86,9 +86,12 @@ class Archive(nn.Module):
 
     def sample(self, count: int) -> Elites:
         """Copies of elites, drawn uniformly and with replacement."""
+        return self.at(self.sample_cells(count))
+
+    def sample_cells(self, count: int) -> Tensor:
         seen = self.filled.cumsum(0)
         nth = (torch.rand(count, device=seen.device, dtype=torch.float64) * seen[-1]).long()
-        return self.at(torch.searchsorted(seen, nth, right=True))
+        return torch.searchsorted(seen, nth, right=True)
 
     def at(self, cell: Tensor) -> Elites:
         return Elites(*(getattr(self, name).index_select(0, cell) for name in Elites._fields))

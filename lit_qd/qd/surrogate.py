@@ -16,6 +16,7 @@ from lit_qd.tasks.base import Task
 from lit_qd.tasks.frames import WorldFrame
 
 LOG_STD_RANGE = (-4.0, 1.0)
+OCTAVES = 4
 CHECK_EVERY = 50
 STATISTICS_ROWS = 20_000
 VALIDATION_ROWS = 2048
@@ -26,6 +27,7 @@ class Surrogate(nn.Module):
 
     scales: Tensor
     phases: Tensor
+    limits: Tensor  # [2, state_size]: 0 and 1 for a flag, such as a foot's contact, and otherwise none
 
     def __init__(self, task: Task, settings: SurrogateSettings) -> None:
         super().__init__()
@@ -35,12 +37,16 @@ class Surrogate(nn.Module):
         self.frame = (settings.body_frame and task.body_frame()) or WorldFrame(task.state_size, task.readouts)
 
         # Octave k fits 2^k waves across the descriptor's box.
+        octaves = (
+            OCTAVES * (task.descriptor_reduce == "final") if settings.frequencies is None else settings.frequencies
+        )
         spans = torch.tensor([high - low for low, high in task.descriptor_bounds or ()])
-        scales = 2 * math.pi * 2.0 ** torch.arange(settings.frequencies) / spans.unsqueeze(1)
+        scales = 2 * math.pi * 2.0 ** torch.arange(octaves) / spans.unsqueeze(1)
         self.register_buffer("scales", scales.repeat(1, 2), persistent=False)  # [descriptor, 2 * frequencies]
-        phases = torch.tensor([0, math.pi / 2]).repeat_interleave(settings.frequencies)
+        phases = torch.tensor([0, math.pi / 2]).repeat_interleave(octaves)
         self.register_buffer("phases", phases, persistent=False)
 
+        self.register_buffer("limits", torch.tensor([[-torch.inf], [torch.inf]]).repeat(1, task.state_size))
         inputs = len(self.frame.inputs(torch.ones(task.state_size))) + task.actions.size
         outputs = task.state_size * (2 if settings.loss == "nll" else 1)
         self.input_moments = Standardiser(inputs)
@@ -54,9 +60,9 @@ class Surrogate(nn.Module):
         """The next state, `[rows, state_size]`. Member m takes the m-th equal block of rows, and only that."""
         rows, members = len(state), self.settings.members
         features = nn.functional.pad(self._features(state, action), (0, 0, 0, -rows % members))
-        output = self.mlp(self.weights, features.unflatten(0, (members, -1))).flatten(0, 1)
+        output = self.mlp(self.weights.detach(), features.unflatten(0, (members, -1))).flatten(0, 1)
         change = self.target_moments.restore(output[:rows, : self.state_size])
-        return self.constrain(self.frame.apply(state, change))
+        return self.constrain(self.frame.apply(state, change).clamp(self.limits[0], self.limits[1]))
 
     @torch.enable_grad()
     def fit(self, replay: Replay) -> dict[str, float]:
@@ -68,7 +74,7 @@ class Surrogate(nn.Module):
 
         self._restandardise(replay.sample(STATISTICS_ROWS))
         validation = self._examples(draw(VALIDATION_ROWS, validation=True))
-        best, stale, step = math.inf, 0, 0
+        best, stale, step, before = math.inf, 0, 0, self.weights.detach().clone()
         while step < settings.max_steps and stale != settings.patience:
             steps = min(CHECK_EVERY, settings.max_steps - step)
             self.optimiser.scale_rate(1 - step / settings.max_steps if settings.decay else 1)
@@ -80,6 +86,9 @@ class Surrogate(nn.Module):
                 loss = self._validate(*validation)
                 gained = best == math.inf or best - loss > 0.01 * abs(best)
                 best, stale = (loss, 0) if gained else (best, stale + 1)
+        if not self.weights.isfinite().all():
+            self.weights.detach().copy_(before)
+            self.optimiser.forget()
         return {"surrogate_loss": self._validate(*validation), "surrogate_steps": step}
 
     def loss(self, features: Tensor, targets: Tensor) -> Tensor:
@@ -102,6 +111,9 @@ class Surrogate(nn.Module):
     def _restandardise(self, steps: Transitions) -> None:
         self.input_moments.refit(torch.cat([self.frame.inputs(steps.state), steps.action], dim=-1))
         self.target_moments.refit(self.frame.change(steps.state, steps.next_state))
+        seen = distributed.total(torch.stack([(steps.next_state == value).double().mean(0) for value in (0, 1)]))
+        is_flag = (seen > 0).all(0) & (seen.sum(0) > distributed.world_size() - 1e-9)
+        self.limits.copy_(torch.stack([torch.where(is_flag, 0, -torch.inf), torch.where(is_flag, 1, torch.inf)]))
 
     def _examples(self, steps: Transitions) -> tuple[Tensor, Tensor]:
         targets = self.target_moments(self.frame.change(steps.state, steps.next_state))
@@ -109,7 +121,8 @@ class Surrogate(nn.Module):
 
     def _features(self, state: Tensor, action: Tensor) -> Tensor:
         features = self.input_moments(torch.cat([self.frame.inputs(state), action], dim=-1))
-        if not self.settings.frequencies:
+        if not self.scales.numel():
             return features
-        waves = (self.describe(state).unsqueeze(-1) * self.scales + self.phases).sin()
+        # They mark where walls are. Their own slopes are too steep to follow.
+        waves = (self.describe(state.detach()).unsqueeze(-1) * self.scales + self.phases).sin()
         return torch.cat([features, waves.flatten(-2)], dim=-1)

@@ -41,7 +41,7 @@ def own_settings(kind: Any, config: Config) -> tuple[Config, Any]:
     except ValueError as error:
         raise InputError(f"{error}.") from None
     path = chosen.factory if isinstance(chosen, CustomAlgorithmSettings) else ""
-    if not path or import_object(path) is not kind:
+    if not path or (path != import_path(kind) and import_object(path) is not kind):
         path = import_path(kind)
     recorded = CustomAlgorithmSettings(factory=path, **settings.model_dump(mode="json", exclude={"name"}))
     return config.model_copy(update={"algorithm": recorded}), settings

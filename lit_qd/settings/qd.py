@@ -35,30 +35,32 @@ class ArchiveSettings(Settings):
 
 
 class SurrogateSettings(Settings):
-    hidden: Widths = (128, 128)
-    members: Count = 2
-    frequencies: Natural = 0
-    """Octaves of sine and cosine features of the descriptor's inputs. They sharpen walls."""
+    hidden: Widths = (128, 128, 128)
+    members: Count = 1
+    frequencies: Natural | None = None
+    """Octaves of sine and cosine features of the descriptor's inputs. They sharpen walls.
+    Default: 4 for a final descriptor, and 0 for a mean, whose inputs do not say where a state is."""
     body_frame: bool = True
     """Whether a walker's steps are learned from its own place and heading, on tasks that offer that."""
-    loss: Literal["nll", "mse", "l1"] = "l1"
+    loss: Literal["nll", "mse", "l1"] = "mse"
     learning_rate: Positive = 3e-3
     decay: bool = True
     """Whether the rate falls to 0 over each refit."""
     batch_size: Count = 256
-    max_steps: Natural = 1000
+    max_steps: Natural = 600
     patience: Count | None = None
     """A refit stops after this many validation checks in a row without a 1% gain."""
-    refit_every: Count = 5
+    refit_every: Count = 1
     buffer_size: Count = 1_000_000
 
 
 class ImaginationSettings(Settings):
-    rounds: Count = 10
-    add_buffer: Count | None = None
-    """Imagination stops once it holds this many policies, and the most promising go on. Default: the batch size."""
+    rounds: Count = 32
+    """The most in a generation."""
+    add_buffer: Count | None = 2500
+    """Imagination stops once it holds this many policies, and the most promising go on. Null: the batch size."""
     adaptive: bool = True
-    """Whether the batch shifts to plain children when imagined ones do no better."""
+    """Whether imagined children's share of the batch, and the rounds, follow how well those children lately did."""
 
 
 class CriticSettings(Td3UpdateSettings):
@@ -74,6 +76,17 @@ class CriticSettings(Td3UpdateSettings):
 
     def learner(self) -> Td3Settings:
         return Td3Settings(**self.model_dump(include=set(Td3UpdateSettings.model_fields)))
+
+
+class GoalActorSettings(Settings):
+    count: Count = 3
+    steps: Count = 60
+    """Gradient steps a generation, at most. It takes fewer while its children add little."""
+    rollout_steps: Count = 16
+    batch_size: Count = 56
+    """Rollouts for each actor in a step."""
+    learning_rate: Positive = 2e-3
+    discount: Annotated[Share, Field(lt=1)] = 0.97
 
 
 class CmaSettings(Settings):
@@ -108,7 +121,7 @@ class BatchSettings(AlgorithmSettings):
 
 
 class MapElitesFamily(BatchSettings):
-    iso_sigma: NonNegative = 0.01
+    iso_sigma: NonNegative = 0.02
     line_sigma: NonNegative = 0.1
     variation: ImportPath | None = None
     """A function `(parents, partners) -> children` to use in place of iso+line."""
@@ -147,6 +160,7 @@ class WithCritic(MapElitesFamily):
 
 
 class WithSurrogate(MapElitesFamily):
+    batch_size: Count = 256
     surrogate: SurrogateSettings = Field(default_factory=SurrogateSettings)
     imagination: ImaginationSettings = Field(default_factory=ImaginationSettings)
 
@@ -171,8 +185,14 @@ class DaQdSettings(WithSurrogate):
 
 class GdaQdSettings(WithSurrogate, WithCritic):
     name: Literal["gda_qd"] = "gda_qd"
-    p_model: Share = 0.9
-    """The share of a batch that skips the gradient."""
+    p_model: Share | None = None
+    """The share of a batch that skips the gradient. Default: it follows what each kind of child lately added."""
+    gradient: Literal["surrogate", "critic"] = "surrogate"
+    """Through the surrogate to an actor that takes a target descriptor, or the paper's: up a TD3 critic."""
+    actor: GoalActorSettings = Field(default_factory=GoalActorSettings)
+
+    def action_mismatch(self, discrete: bool) -> str | None:
+        return super().action_mismatch(discrete and self.gradient == "critic")
 
 
 class CmaMaeSettings(CmaSettings, BatchSettings):
@@ -190,6 +210,7 @@ class EsFamily(BatchSettings):
     batch_size: Annotated[Count, Field(multiple_of=2)] = 512
     sigma: Positive = 0.02
     learning_rate: Positive = 0.01
+    weight_decay: NonNegative = 0.005
 
     def require_fit(self, learner: str | None, ranks: int) -> None:
         super().require_fit(learner, 2 * ranks)  # samples come in mirrored pairs

@@ -36,10 +36,10 @@ def test_nsra_es_turns_to_novelty_when_stuck_and_covers_more_than_es(tmp_path):
 
 def test_nsra_es_weight_rule():
     module, weights = module_for(*TINY["nsra_es"], "algorithm.patience=2"), []
-    for fitness in (1, 0, 0, 0, 0, 2):
+    for fitness in (1, 0, 0, 0, 0, 0, 0, 2):
         module.adapt(fitness)
         weights.append(module.reward_weight)
-    assert weights == pytest.approx([1, 1, 1, 0.95, 0.9, 0.95])
+    assert weights == pytest.approx([1, 1, 1, 0.95, 0.95, 0.95, 0.9, 0.95])
 
 
 def test_novelty_es_pays_for_its_agents_own_episodes():

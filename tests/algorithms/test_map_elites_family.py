@@ -34,7 +34,7 @@ def test_gda_qd_is_made_of_a_surrogate_and_a_critic():
 
 
 def test_a_batch_has_the_stated_shares_and_no_repeats():
-    module = fit(*TINY["gda_qd"], "algorithm.batch_size=40", "algorithm.p_model=0.9", "budget.iterations=2")
+    module = fit(*TINY["gda_qd_critic"], "algorithm.batch_size=40", "algorithm.p_model=0.9", "budget.iterations=2")
     metrics = module.metrics
     assert (metrics["children_imagined"] + metrics["children_iso_line"], metrics["children_gradient"]) == (36, 4)
     batch = module.propose().weights
@@ -42,10 +42,11 @@ def test_a_batch_has_the_stated_shares_and_no_repeats():
     assert torch.equal(batch[36], module.critic.weights[0])
 
 
-@pytest.mark.parametrize("p_model", [0, 1])
-def test_either_end_of_p_model_runs(p_model):
-    metrics = fit(*TINY["gda_qd"], f"algorithm.p_model={p_model}", "budget.iterations=3").metrics
-    assert metrics["children_gradient"] == 16 * (1 - p_model)
+@pytest.mark.parametrize("name", ["gda_qd", "gda_qd_critic"])
+@pytest.mark.parametrize("p_model", [0, 0.75, 1])
+def test_p_model_fixes_the_gradients_share(name, p_model):
+    metrics = fit(*TINY[name], f"algorithm.p_model={p_model}", "budget.iterations=3").metrics
+    assert metrics.get("children_gradient", 0) == 16 * (1 - p_model)
 
 
 def test_no_imagined_score_enters_the_real_archive():
@@ -97,7 +98,7 @@ def test_gradient_children_do_not_depend_on_how_they_are_shared_among_threads(mo
 
 
 def test_mixed_precision_reaches_the_refit_and_the_gradient_children():
-    module, seen = module_for(*TINY["gda_qd"], "trainer.precision=bf16-mixed", "budget.iterations=3"), {}
+    module, seen = module_for(*TINY["gda_qd_critic"], "trainer.precision=bf16-mixed", "budget.iterations=3"), {}
 
     def noting(name, function):
         def call(*arguments):

@@ -44,7 +44,7 @@ TABLE_2 = {
     "map_elites": EVERY,
     "pga_me": EVERY | CRITIC | {"p_mutation": 0.5},
     "da_qd": EVERY | MODEL,
-    "gda_qd": EVERY | MODEL | CRITIC | {"p_model": 0.9},
+    "gda_qd": EVERY | MODEL | CRITIC | {"p_model": 0.9, "gradient": "critic"},
 }
 TABLE_3 = {"point_maze": (250, 1_000_000), "ant_trap": (200, 1_000_000), "ant_maze": (500, 4_000_000)}
 
@@ -55,6 +55,7 @@ def test_gda_qds_tables(algorithm, task):
     config = lit_qd.configure(f"paper/{algorithm}_{task}")
     assert (config.algorithm.name, config.task.name) == (algorithm, task)
     assert {key: attrgetter(key)(config.algorithm) for key in TABLE_2[algorithm]} == TABLE_2[algorithm]
+    assert not config.standardise_observations
     assert (config.task.episode_length, config.budget.evaluations) == TABLE_3[task]
     assert make_cells(config.archive, ((0, 1), (0, 1))).count == 2500
 

@@ -29,7 +29,7 @@ def shrunk(node, prefix=""):
     for key, value in node.items():
         if isinstance(value, dict):
             yield from shrunk(value, f"{prefix}{key}.")
-        elif key.endswith("hidden"):
+        elif str(key).endswith("hidden"):
             yield prefix + key, [8 for _ in value]
         elif key in CAPS and value is not None:
             yield prefix + key, min(value, CAPS[key])
@@ -37,7 +37,7 @@ def shrunk(node, prefix=""):
 
 @pytest.mark.parametrize("preset", options("experiment"))
 def test_every_preset_trains(preset, tmp_path):
-    """Case 21, when CI runs it on the newest dependencies."""
+    """CI also runs it on the newest dependencies."""
     plain = lit_qd.configure(preset, "budget.iterations=3", "compile=false", "trainer.accelerator=cpu").plain()
     assert preset.removeprefix("paper/").startswith(plain["algorithm"]["name"])
     module = train(lit_qd.build(with_values(plain, list(shrunk(plain))), tmp_path))

@@ -9,7 +9,7 @@ from tests.toy_tasks import BlindCorridor
 
 @pytest.mark.parametrize(("limit", "ending", "value"), [(5, 99, 5.0), (5, 1, 1.0), (1, 1, 1.0)])
 def test_a_time_limit_has_a_future_and_an_ending_has_none(limit, ending, value):
-    """User case 8: reward 1 and discount 0.8."""
+    """Reward 1 and discount 0.8."""
     module = fit(
         *TINY["independent_td3"],
         *("algorithm.members=1", "learner.discount=0.8", "learner.tau=0.3", "learner.learning_rate=0.02"),

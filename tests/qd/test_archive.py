@@ -28,7 +28,6 @@ def contents(archive):
 
 @given(seeds)
 def test_a_batch_equals_a_one_at_a_time_loop(seed):
-    """User case 2."""
     archive, expected = Archive(Grid(BOX, (3, 4)), 4), {}
     for batch in (candidates(seed), candidates(seed + 1)):
         archive.add(*batch)
@@ -43,7 +42,6 @@ def test_a_batch_equals_a_one_at_a_time_loop(seed):
 
 @given(seeds, st.sampled_from([torch.nan, torch.inf, -torch.inf]), st.integers(0, 2))
 def test_rows_that_are_not_finite_are_dropped_as_if_absent(seed, poison, column):
-    """User case 1."""
     batch, bad = candidates(seed), torch.arange(60) % 3 == 0
     clean, dirty = Archive(Grid(BOX, (3, 4)), 4), Archive(Grid(BOX, (3, 4)), 4)
     clean.add(*(part[~bad] for part in batch))
@@ -55,7 +53,7 @@ def test_rows_that_are_not_finite_are_dropped_as_if_absent(seed, poison, column)
 
 @given(seeds)
 def test_no_cell_and_no_score_ever_falls(seed):
-    """User case 3. The offset leaves some fitness negative, which must not pull the score down."""
+    """The offset leaves some fitness negative, which must not pull the score down."""
     archive = Archive(Grid(BOX, (6, 6)), 4, offset=1.0)
     for batch in range(5):
         before, score = archive.fitness[:-1].clone(), archive.metrics()["qd_score"]
@@ -65,7 +63,6 @@ def test_no_cell_and_no_score_ever_falls(seed):
 
 
 def test_descriptors_on_or_past_the_bounds_go_to_the_edge():
-    """User case 4."""
     grid = Grid(BOX, (5, 4))
     points = torch.tensor([[-1, 0], [1, 4], [1.0001, -0.0001], [1e10, 1e10], [-1e10, 2.5], [-3e38, 3e38]])
     assert grid(points).tolist() == [0, 19, 16, 19, 2, 3]

@@ -6,7 +6,12 @@ defaults:
   - _self_
 standardise_observations: false
 algorithm:
+  batch_size: 512
+  iso_sigma: 0.01
+  p_model: 0.9
+  gradient: critic
   surrogate:
+    frequencies: 0
     hidden: [512, 512]
     members: 4
     body_frame: false

@@ -40,6 +40,7 @@ class Results(NamedTuple):
     genotype: Tensor  # [children, parameters]
     fitness: Tensor  # [children]; NaN if the episode failed
     descriptor: Tensor  # [children, descriptor_size]
+    cell: Tensor  # [children]
     added: Tensor  # [children]: it now holds its cell
     improvement: Tensor  # [children]: over its cell's earlier elite, or over the QD-score's zero in an empty cell
 
@@ -97,14 +98,13 @@ def ask_share(emitter: Emitter, count: int) -> Tensor:
     return children if emitter.splits_work else children[distributed.share(len(children))]
 
 
-def tell_all(emitter: Emitter, results: Results) -> dict[str, float]:
-    """Loops and mixtures tell through here. Gives the emitter's metrics, with its counts."""
+def tell_all(emitter: Emitter, results: Results) -> dict[str, Any]:
+    """Loops and mixtures tell through here. Gives its metrics and its counts, which may still be on the device."""
     with _alike_on_ranks(emitter):
-        told = emitter.tell(results) or {}
-    metrics = {name: value if isinstance(value, int) else float(value) for name, value in told.items()}
+        metrics = dict(emitter.tell(results) or {})
     if emitter.name is None:
         return metrics
-    return {f"children_{emitter.name}": len(results.added), f"added_{emitter.name}": int(results.added.sum())} | metrics
+    return {f"children_{emitter.name}": len(results.added), f"added_{emitter.name}": results.added.sum()} | metrics
 
 
 @contextmanager

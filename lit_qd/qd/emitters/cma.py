@@ -81,11 +81,11 @@ class DiagonalCma(nn.Module):
     def update(self, samples: Tensor, scores: Tensor) -> Tensor:
         """Moves toward the samples with the highest `scores`, `[strategies, population]`. Gives who has converged."""
         ranked = scores.sort(dim=1, descending=True, stable=True)
-        parents = samples[
-            torch.arange(len(samples), device=samples.device)[:, None], ranked.indices[:, : len(self.weights)]
-        ]
-        steps = parents.sub_(self.mean.unsqueeze(1)).div_(self.sigma.unsqueeze(1))  # [strategies, parents, parameters]
-        step, square = ((self.weights.unsqueeze(1) * each).sum(1) for each in (steps, steps.square()))
+        first = torch.arange(0, scores.numel(), self.population, device=scores.device).unsqueeze(1)
+        parents = samples.flatten(0, 1).index_select(0, (first + ranked.indices[:, : len(self.weights)]).flatten())
+        steps = parents.view(len(scores), len(self.weights), -1).sub_(self.mean.unsqueeze(1))
+        step = (self.weights @ steps).float() / self.sigma
+        square = (self.weights @ steps.square_()).float() / self.sigma.square()
         self.mean += self.sigma * step
         self.age += 1
 
@@ -101,10 +101,10 @@ class DiagonalCma(nn.Module):
         rank_one = self.variance_path.square() + ~steady * (rate * (2 - rate)) * self.variance
         self.variance += self.rank_one_rate * (rank_one - self.variance) + self.rank_mu_rate * (square - self.variance)
 
-        spread = self.sigma * self.variance.sqrt()
-        tiny = spread.amax(1) < RESOLUTION * self.mean.abs().amax(1).clamp(min=self.initial_sigma)
-        flat = ~(ranked.values[:, 0] - ranked.values[:, -1] > RESOLUTION * ranked.values[:, 0].abs())
-        return tiny | flat | (spread.amin(1) < RESOLUTION * spread.amax(1)) | ~spread.isfinite().all(1)
+        least, most = (self.sigma[:, 0] * each.sqrt() for each in self.variance.aminmax(dim=1))
+        best, worst = ranked.values[:, 0], ranked.values[:, -1]
+        moving = most > RESOLUTION * self.mean.abs().amax(1).clamp(min=self.initial_sigma)
+        return ~(moving & (least > RESOLUTION * most) & (best - worst > RESOLUTION * best.abs()))
 
 
 class Cma(Emitter):
@@ -126,8 +126,8 @@ class Cma(Emitter):
         return self.strategies.sample().flatten(0, 1)
 
     def tell(self, results: Results) -> dict[str, float]:
-        finite = results.fitness.isfinite() & results.descriptor.isfinite().all(1)
-        lead = self.thresholds(self.archive.cells(results.descriptor), results.fitness.where(finite, -torch.inf))
+        # A failed child's improvement is -inf.
+        lead = self.thresholds(results.cell, results.fitness.where(results.improvement > -torch.inf, -torch.inf))
         by_strategy = (each.unflatten(0, (len(self.idle), -1)) for each in (results.genotype, lead))
         self.idle.copy_(self.strategies.update(*by_strategy))
         return {"cma_sigma": float(self.strategies.sigma.median()), "cma_restarts": int(self.idle.sum())}

@@ -15,11 +15,14 @@ from lit_qd.qd.emitters.base import Emitter, Results, Search, ask_share, tell_al
 from lit_qd.qd.surrogate import Surrogate
 from lit_qd.settings.qd import ImaginationSettings, SurrogateSettings
 
+PROMISE_RATE = 0.3
+LEAST_EFFORT = 0.1
+
 
 class Imagined(Emitter):
     """It gives fewer children than asked for when imagination finds no more that would enter the archive."""
 
-    saved: ClassVar = ["generation", "imagined_against_real"]
+    saved: ClassVar = ["generation", "kept_promises", "imagined_against_real"]
     splits_work = may_fall_short = True
     settings: ImaginationSettings
 
@@ -40,7 +43,11 @@ class Imagined(Emitter):
         self.play = Rollout(search.task, search.actor, self.surrogate.forward, fuse=fuse)
         self.scratch = _Scratch(self.archive.cells, self.archive.parameters_each, self.archive.offset)
         self.inner = make_inner(replace(search, archive=self.scratch))
+        self.before_imagining: Callable[[Tensor], dict[str, float]] = lambda start: {}
+        """Given start states once the surrogate is refitted, for an emitter that learns in it. Gives metrics."""
         self.generation = 0
+        self.kept_promises = 0.5
+        """The share of its recent children that entered the real archive."""
         self.imagined_against_real = torch.empty(0)
         """The last batch's descriptors, `[2, children, descriptor_size]`."""
         self.promising = Elites(*[torch.empty(0)] * 3)
@@ -53,8 +60,10 @@ class Imagined(Emitter):
             with self.search.timed("surrogate"):
                 self._metrics = self.surrogate.fit(self.replay)
         self.generation += 1
+        start = self.search.task.reset(self.round_size).to(self.archive.device)
+        self._metrics |= self.before_imagining(start)
         with self.search.timed("imagination"):
-            self.promising = self.imagine(self.search.task.reset(self.round_size).to(self.archive.device))
+            self.promising = self.imagine(start)
         ranks = distributed.world_size()
         taken = ranks * min(count, len(self.promising.genotype) // ranks)
         return self.promising.genotype[:taken][distributed.share(taken)]
@@ -64,7 +73,8 @@ class Imagined(Emitter):
         real, scratch, batch_size = self.archive, self.scratch, len(start) * distributed.world_size()
         scratch.copy_from(real)
         rounds, held = 0, 0
-        while rounds < self.settings.rounds and held < (self.settings.add_buffer or batch_size):
+        most = self.settings.rounds * (max(self.kept_promises, LEAST_EFFORT) if self.settings.adaptive else 1)
+        while rounds < most and held < (self.settings.add_buffer or batch_size):
             self.round(start)
             # The add buffer is the cells that imagined children hold, so one that was since beaten drops out.
             improved = scratch.fitness[:-1] > real.fitness[:-1]
@@ -81,7 +91,7 @@ class Imagined(Emitter):
             episodes = self.play(children, start=start)
         scored = [distributed.gather(each) for each in (children, episodes.fitness[:, 0], episodes.descriptor[:, 0])]
         insertion = self.scratch.add(*scored)
-        tell_all(self.inner, Results(scored[0], scored[1], scored[2], insertion.added, insertion.improvement))
+        tell_all(self.inner, Results._make([*scored, insertion.cell, insertion.added, insertion.improvement]))
 
     def sample(self, count: int) -> Tensor:
         """Genotypes drawn from the add buffer, or from the archive if that is empty."""
@@ -92,6 +102,8 @@ class Imagined(Emitter):
         count = len(results.fitness)
         fitness, descriptor = self.promising.fitness[:count], self.promising.descriptor[:count]
         self.imagined_against_real = torch.stack([descriptor, results.descriptor]).cpu()
+        if count:
+            self.kept_promises += PROMISE_RATE * (float(results.added.float().mean()) - self.kept_promises)
         if count < 2:
             return self._metrics
         return self._metrics | {

@@ -1,7 +1,7 @@
-"""Emitters that share a batch among others."""
+"""An emitter that shares a batch among others."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -9,64 +9,58 @@ from torch import Tensor, nn
 from lit_qd import distributed
 from lit_qd.qd.emitters.base import Emitter, Results, Search, ask_share, tell_all
 
-TRUST_RANGE = (0.05, 0.95)
-TRUST_STEP = 0.15
-RATE_MEMORY = 0.6
+MEMORY = 0.7
+LEAST_SHARE = 0.02
+"""Enough for an emitter that has fallen behind to show when it pays again."""
 
 
 class Mixture(Emitter):
-    """Each emitter but the last is asked for its share, and the last fills the batch."""
+    """Each emitter but the last is asked for its share, and the last fills the batch.
 
+    If it is `adaptive`, a share is its usual size times the square of what each of that emitter's children has lately
+    added to the QD-score, so one that does not help soon costs little.
+    """
+
+    saved: ClassVar = ["tallies"]
     name = None
     splits_work = True
 
-    def __init__(self, search: Search, emitters: Sequence[Emitter], shares: Sequence[float]) -> None:
+    def __init__(self, search: Search, usual: Sequence[tuple[Emitter, float]], adaptive: bool = False) -> None:
+        """`usual`: each emitter, with its share when all do equally well."""
         super().__init__(search)
-        self.emitters, self.shares = list(emitters), list(shares)
-        self.parts = nn.ModuleList(emitters)
+        self.emitters, self.usual = [emitter for emitter, _ in usual], [share for _, share in usual]
+        self.parts, self.adaptive = nn.ModuleList(self.emitters), adaptive
+        self.tallies = [[0.0, 0.0] for _ in usual]
+        """For each emitter, its recent gain and its recent children."""
         self.counts: list[int] = []
         """Of each emitter's children in the last batch, on each rank."""
 
+    @property
+    def shares(self) -> list[float]:
+        gain, children = (sum(column) for column in zip(*self.tallies, strict=True))
+        if not (self.adaptive and gain > 0):
+            return self.usual
+        # Each is credited with one more child that did as well as the mean, since its own may be few.
+        rates = [(own + gain / children) / (count + 1) / (gain / children) for own, count in self.tallies]
+        weights = [usual * rate**2 for usual, rate in zip(self.usual, rates, strict=True)]
+        return [LEAST_SHARE + (1 - LEAST_SHARE * len(weights)) * weight / sum(weights) for weight in weights]
+
     def ask(self, count: int) -> Tensor:
-        *leading, last = self.emitters
-        children = [
-            ask_share(emitter, round(share * count)) for emitter, share in zip(leading, self.shares, strict=True)
-        ]
-        children.append(ask_share(last, count - sum(map(len, children))))
+        children: list[Tensor] = []
+        for emitter, share in zip(self.emitters[:-1], self.shares, strict=False):
+            wanted = min(max(round(share * count), int(self.adaptive)), count - sum(map(len, children)))
+            children.append(ask_share(emitter, wanted))
+        children.append(ask_share(self.emitters[-1], count - sum(map(len, children))))
         self.counts = [len(part) for part in children]
         return torch.cat(children)
 
-    def tell(self, results: Results) -> dict[str, float]:
-        metrics: dict[str, float] = {}
-        for emitter, own in zip(self.emitters, self.split(results), strict=True):
-            metrics |= tell_all(emitter, own)
-        return metrics
-
-    def split(self, results: Results) -> list[Results]:
-        """By who made each child."""
-        ranks = distributed.world_size()
+    def tell(self, results: Results) -> dict[str, Any]:
+        ranks, metrics = distributed.world_size(), dict[str, Any]()
         columns = [column.unflatten(0, (ranks, sum(self.counts))).split(self.counts, dim=1) for column in results]
-        return [Results(*(column.flatten(0, 1) for column in own)) for own in zip(*columns, strict=True)]
-
-
-class OnTrial(Mixture):
-    """A poor model is worse than none, so its children must keep beating plain ones to keep their share."""
-
-    saved: ClassVar = ["shares", "tallies"]
-
-    def __init__(self, search: Search, imagined: Emitter, plain: Emitter, adaptive: bool) -> None:
-        super().__init__(search, [imagined, plain], [TRUST_RANGE[1] if adaptive else 1.0])
-        self.adaptive = adaptive
-        self.tallies = [[0.0, 0.0], [0.0, 0.0]]
-        """For each of the two, its recent additions to the archive, and its children."""
-
-    def tell(self, results: Results) -> dict[str, float]:
-        metrics = super().tell(results) | {"imagination_trust": self.shares[0]}
-        if self.adaptive:
-            for tally, own in zip(self.tallies, self.split(results), strict=True):
-                tally[0] = RATE_MEMORY * tally[0] + int(own.added.sum())
-                tally[1] = RATE_MEMORY * tally[1] + len(own.added)
-            imagined, plain = (added / max(1.0, children) for added, children in self.tallies)
-            trust = self.shares[0] + (TRUST_STEP if imagined > plain else -TRUST_STEP)
-            self.shares = [min(max(trust, TRUST_RANGE[0]), TRUST_RANGE[1])]
+        for emitter, tally, parts in zip(self.emitters, self.tallies, zip(*columns, strict=True), strict=True):
+            own = Results(*(part.flatten(0, 1) for part in parts))
+            metrics |= tell_all(emitter, own)
+            if self.adaptive:
+                tally[0] = MEMORY * tally[0] + float(own.improvement.where(own.added, 0).clamp(min=0).sum())
+                tally[1] = MEMORY * tally[1] + len(own.added)
         return metrics
