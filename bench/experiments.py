@@ -52,7 +52,7 @@ RANDOM_START = f"{MAZE} algorithm.iso_sigma=0.01 task.random_start=true"
 
 TRAP_ROWS = {
     "trap_gda_qd": Row("gda_qd_ant_trap", 3),
-    "trap_map_elites": Row("map_elites_ant_trap budget.evaluations=125_000", 3),
+    "trap_map_elites": Row("map_elites_ant_trap", 3),
 }
 
 WALLS = "ddm_ppo_point_walls"
@@ -98,28 +98,16 @@ TABLES = {
         {f"maze_random_start_{k}k": Row(f"{RANDOM_START} budget.evaluations={k}_000", 3) for k in (50, 250)},
         (*QD, "corrected_qd_score", "corrected_coverage"),
     ),
-    "ant_trap": Table(
-        TRAP_ROWS | {"trap_da_qd": Row("gda_qd_ant_trap algorithm=da_qd", 3), "trap_pga_me": Row("pga_me_ant_trap", 3)},
-        QD,
-        "evaluations",
-    ),
-    "ant_trap_seconds": Table(TRAP_ROWS, QD, "seconds"),
-    "ant_trap_p_model": Table(
+    "ant_trap": Table(TRAP_ROWS, QD, "evaluations"),
+    "ant_trap_raw": Table(
         {
-            f"trap_p_model_{share}": Row(f"gda_qd_ant_trap algorithm.p_model={share} budget.evaluations=5120", 3)
-            for share in (0.0, 0.5, 0.9, 1.0)
+            "trap_map_elites_125k": Row(f"map_elites_ant_trap {RAW} budget.evaluations=125_000", 3),
+            "trap_pga_me": Row(f"pga_me_ant_trap {RAW}", 3),
         },
         QD,
         "evaluations",
     ),
-    "ant_trap_deceived": Table(
-        {"trap_td3": Row("independent_td3_ant_trap", 1), "trap_es": Row("es_ant_trap", 1)}, (*QD, "return_best")
-    ),
-    "ant_maze": Table(
-        {f"ant_maze_{name}": Row(f"{name}_ant_maze budget.evaluations=8192", 1) for name in ("gda_qd", "map_elites")},
-        (*QD, "min_goal_distance"),
-        "evaluations",
-    ),
+    "ant_trap_deceived": Table({"trap_td3": Row(f"independent_td3_ant_trap {RAW}", 1)}, (*QD, "return_best")),
     "point_walls": Table(
         methods("walls", WALLS, 10, **WALLS_BASELINES) | {"walls_paper": Row(f"paper/{WALLS}", 10)}, ROUTES
     ),

@@ -40,8 +40,10 @@ class Actor:
         (weight, bias), *rest = layers = self.mlp.layers(weights)
         if self.scaled is None:
             return layers
-        weight = weight / self.scaled.std.unsqueeze(-1)
-        return [(weight, bias - (self.scaled.mean.unsqueeze(-1) * weight).sum(1, keepdim=True)), *rest]
+        # Policies act beside their simulator, which may be on another device than the run.
+        mean, std = (each.to(weight.device).unsqueeze(-1) for each in (self.scaled.mean, self.scaled.std))
+        weight = weight / std
+        return [(weight, bias - (mean * weight).sum(1, keepdim=True)), *rest]
 
     def smooth(self, weights: Tensor, inputs: Tensor) -> Tensor:
         """Differentiable actions, or action probabilities, from scaled observations: `[policies, rows, actions]`."""

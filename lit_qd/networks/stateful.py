@@ -3,6 +3,7 @@
 import dis
 import inspect
 from collections.abc import Callable
+from pathlib import PurePath
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
 from lit_qd.errors import InputError
+from lit_qd.settings.base import Settings
 
 NUMPY = "as NumPy"
 
@@ -58,7 +60,7 @@ class Stateful(nn.Module):
     def _users_attributes(self) -> dict[str, Any]:
         """Parameters, buffers and sub-modules are not among `vars`, and torch saves those."""
         names = _assigned(type(self)).difference(_declared(type(self)))
-        return {name: value for name, value in vars(self).items() if name in names and not callable(value)}
+        return {name: value for name, value in vars(self).items() if name in names and not _is_fixed(value)}
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         vars(self).update(tree_map_only(Tensor, fn, self._users_attributes()))
@@ -76,6 +78,12 @@ def _assigned(kind: type) -> frozenset[str]:
     methods = [inspect.unwrap(each) for base in own for each in vars(base).values() if inspect.isfunction(each)]
     stores = {step.argval for method in methods for step in dis.get_instructions(method) if step.opname == "STORE_ATTR"}
     return frozenset(stores - {"config", "settings", "search", "replay", "callbacks"})
+
+
+def _is_fixed(value: Any) -> bool:
+    """Functions, settings and the like, which `__init__` gives again."""
+    frozen = getattr(getattr(value, "__dataclass_params__", None), "frozen", False)
+    return frozen or callable(value) or isinstance(value, Settings | PurePath | torch.device | torch.dtype)
 
 
 def _stored(value: Any) -> Any:

@@ -5,7 +5,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from lit_qd.collection.episodes import Episodes, usable_steps
+from lit_qd.collection.episodes import Episodes
 from lit_qd.collection.rollout import Rollout
 from lit_qd.networks.actor import Actor, random_actions
 from lit_qd.networks.stacked import StackedMLP
@@ -47,8 +47,7 @@ class Survey:
         therefore takes its scale from the descriptor's bounds, which become -1 and 1.
         """
         task, scaled = self.task, ObservationScaler(self.task.observations)
-        states = self.episodes.state[:, :, 1:][usable_steps(self.episodes)]
-        starts = self.episodes.state[:, :, 0][usable_steps(self.episodes)[:, :, 0]]
+        starts, states = self.episodes.state[0, :, 0], self.episodes.state[:, :, 1:][self.episodes.alive]
         observations = task.observe(torch.cat([starts, states]))
         scaled.update(observations[observations.isfinite().all(1)])
         for described, bounds in zip(task.describe(states).T, task.descriptor_bounds or (), strict=False):

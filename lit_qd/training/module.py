@@ -43,6 +43,8 @@ Metrics = dict[str, float]
 # Compiling a rollout is repaid by this many steps in all, or by this many one after another.
 MANY_STEPS = 5_000_000
 MANY_STEPS_IN_TURN = 30_000
+HOPELESS = 200
+"""Episodes that must all fail before a run gives up. A task that fails often may still be learned."""
 
 
 @dataclass
@@ -217,7 +219,8 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
             episodes.fitness.isnan().sum(),
         ]
         evaluations, steps, failed = distributed.total(torch.stack(counts)).tolist()
-        self._note_failures(failed, evaluations)
+        self._note_failures(failed)
+        all_failed = failed == evaluations and self.failed_episodes == evaluations * (self.counters.iteration + 1)
         with self._own_turn(), self.timed("learning"):
             self._continue_streams()
             learned = {name: _number(name, value) for name, value in self.learn(episodes, steps).items()}
@@ -227,6 +230,10 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
         counters.evaluations += evaluations
         counters.env_steps += steps
         counters.seconds += self._agreed(time.perf_counter() - self._began)
+        if all_failed and (self.failed_episodes >= HOPELESS or self.budget_used >= 1):
+            raise RunError(
+                f"All {self.failed_episodes:,} episodes gave NaN or infinity. Check the observations and rewards."
+            )
         self.metrics = asdict(counters) | learned | {"failed_episodes": self.failed_episodes} | self._noted
         # Lightning's `log_dict` costs milliseconds, and rounds large counts.
         self._show_to_callbacks(self.metrics)
@@ -245,9 +252,7 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
             return seconds
         return float(distributed.mean(torch.tensor(seconds, dtype=torch.float64, device=self.device)))
 
-    def _note_failures(self, failed: int, played: int) -> None:
-        if failed and failed == played and not self.counters.iteration:
-            raise RunError("Every first episode gave NaN or infinity. Check the task's observations and rewards.")
+    def _note_failures(self, failed: int) -> None:
         if failed and not self.failed_episodes:
             warnings.warn(
                 "Some episodes gave NaN or infinity. They are dropped, and counted as failed_episodes.", stacklevel=1

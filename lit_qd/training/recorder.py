@@ -153,7 +153,8 @@ class Recorder(LabellingCallback):
 
 def clear_false_start(folder: RunFolder, module: Algorithm, error: BaseException) -> None:
     """Frees a new run's folder for the corrected command, if it failed with nothing that could be resumed."""
-    hopeless = isinstance(error, InputError) or (isinstance(error, Exception) and not module.counters.iteration)
+    barren = not module.counters.iteration or module.failed_episodes == module.counters.evaluations
+    hopeless = isinstance(error, InputError) or (isinstance(error, Exception) and barren)
     if hopeless:
         with suppress(OSError, InputError, RunError), folder.locked():
             folder.discard()

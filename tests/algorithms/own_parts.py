@@ -18,6 +18,7 @@ class Drifting(lit_qd.Emitter):
     def __init__(self, search, settings):
         super().__init__(search, settings)
         self.drift = torch.zeros(self.archive.parameters_each)
+        self.actor, self.own_settings = search.actor, settings
         self.history, self.scale = [], np.ones(1)
         self.guess = torch.nn.Linear(1, 1)
         self.optimiser = torch.optim.Adam(self.guess.parameters(), 0.1)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import lit_qd
 from lit_qd.cli.main import main
 from lit_qd.qd.labelling import shared_out
+from lit_qd.runs.folder import RunFolder
 from tests.algorithms.envs import WALK, true_return
 from tests.helpers import TINY, fit, module_for, train
 from tests.training.support import PLAIN
@@ -112,6 +113,14 @@ def test_failed_episodes_are_left_out_and_counted(algorithm, tmp_path, capsys):
     scores = json.loads(capsys.readouterr().out)
     assert scores["failed_episodes"] > 0 and None not in scores.values()
     assert scores.get("corrected_coverage", 1) > 0.98 * scores.get("coverage", 1)
+
+
+@pytest.mark.filterwarnings("ignore:Some episodes gave NaN")
+def test_a_task_that_nearly_always_fails_still_trains(tmp_path):
+    failing = "task.kwargs={fine: .nan, chance: 0.5, beyond: -9}"
+    module = fit(*PPO, "algorithm=ddm", "algorithm.members=2", failing, "budget.iterations=40", "seed=1", out=tmp_path)
+    assert RunFolder(tmp_path).metrics()[0]["failed_episodes"] == 4
+    assert module.metrics["updates"] > 0
 
 
 def test_nearest_weighs_each_axis_by_its_range():

@@ -210,12 +210,12 @@ def test_monitoring_callbacks_act_on_all_ranks(tmp_path):
     assert torch.equal(lit_qd.load(kept).weights, lit_qd.load(tmp_path / "run").weights)
 
 
-def _spoil_first_episodes(ranks):
+def _spoil_episodes(ranks):
     rank = rank_zero_only.rank = int(os.environ["LOCAL_RANK"])
 
     class Spoil(Callback):
         def on_train_batch_start(self, trainer, module, episodes, index):
-            if rank in ranks and not module.counters.iteration:
+            if rank in ranks:
                 episodes.fitness.fill_(torch.nan)
 
     module = module_for(*TINY["map_elites"], *TWO, "budget.iterations=2")
@@ -223,9 +223,9 @@ def _spoil_first_episodes(ranks):
     try:
         return train(module).failed_episodes
     except RunError as error:
-        return 100 + ("Every first episode" in str(error))
+        return 100 + ("episodes gave NaN or infinity" in str(error))
 
 
-@pytest.mark.parametrize("ranks, status", [([1], 8), ([0, 1], 101)])
-def test_first_episodes_that_all_fail_are_counted_over_ranks(ranks, status, tmp_path):
-    assert statuses(*start_ranks(_spoil_first_episodes, ranks, log=tmp_path / "log")) == [status, status]
+@pytest.mark.parametrize("ranks, status", [([1], 16), ([0, 1], 101)])
+def test_episodes_that_all_fail_are_counted_over_ranks(ranks, status, tmp_path):
+    assert statuses(*start_ranks(_spoil_episodes, ranks, log=tmp_path / "log")) == [status, status]
