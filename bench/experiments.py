@@ -62,7 +62,7 @@ WALLS_BASELINES = {
     "qd_rl": "algorithm.period=150 algorithm.novelty_weight=0.3",
 }
 LAKE_BASELINES = {"dvd": "", "p3s": "", "qd_rl": "algorithm.period=50 algorithm.novelty_weight=0.1"}
-CHEETAH = "ddm_td3_half_cheetah_two_mode"
+CHEETAH = f"ddm_td3_half_cheetah_two_mode {RAW}"
 PENDULUM, CARTPOLE = CONFIGS / "pendulum.yaml", CONFIGS / "cartpole.yaml"
 CONTROL = "algorithm=independent"
 
@@ -90,7 +90,7 @@ TABLES = {
         {
             "maze_map_elites": Row(f"{MAZE} {EQUAL_STEPS}", 5),
             "maze_diayn": MAZE_ROWS["maze_diayn"],
-            "maze_diayn_reward_off": Row("diayn_point_maze algorithm.skill_reward_scale=0", 3),
+            "maze_diayn_reward_off": Row(f"diayn_point_maze {RAW} algorithm.skill_reward_scale=0", 3),
         },
         (*QD, "end_distance"),
     ),
@@ -124,7 +124,7 @@ TABLES = {
         f"point_walls_{layout}": Table(methods(f"walls_{layout}", CONFIGS / f"{layout}.yaml", 5), ROUTES)
         for layout in ("cup", "fence")
     },
-    "point_walls_td3": Table(methods("walls_td3", "ddm_td3_point_walls", 5), ROUTES),
+    "point_walls_td3": Table(methods("walls_td3", f"ddm_td3_point_walls {RAW}", 5), ROUTES),
     **{
         f"lake_{size}": Table(
             methods(f"lake_{size}", f"ddm_dqn_frozen_lake_{size}", 5, **LAKE_BASELINES), ("goal_episodes", *ROUTES)
@@ -136,17 +136,19 @@ TABLES = {
     "half_cheetah_two_mode_qd_rl": Table(
         {"two_mode_qd_rl_position": Row(f"{CHEETAH} algorithm=qd_rl task.descriptor=position", 3)}, TWO_MODE
     ),
-    "ant_two_mode": Table({"ant_two_mode_ddm": Row("ddm_td3_ant_two_mode budget.env_steps=200_000", 1)}, TWO_MODE),
+    "ant_two_mode": Table(
+        {"ant_two_mode_ddm": Row(f"ddm_td3_ant_two_mode {RAW} budget.env_steps=200_000", 1)}, TWO_MODE
+    ),
     **{task: Table(methods(task, f"ddm_td3_{task}", 1), (*RETURN, "diversity")) for task in ("ant", "humanoid")},
-    "half_cheetah": Table({"cheetah_td3": Row("independent_td3_half_cheetah", 3)}, RETURN),
+    "half_cheetah": Table({"cheetah_td3": Row(f"independent_td3_half_cheetah {RAW}", 3)}, RETURN),
     "pendulum": Table(
-        {f"gym_pendulum_{name}": Row(f"{PENDULUM} learner={name}", 3) for name in ("td3", "sac")}, RETURN
+        {f"gym_pendulum_{name}": Row(f"{PENDULUM} {RAW} learner={name}", 3) for name in ("td3", "sac")}, RETURN
     ),
     "cartpole": Table(
         {
             "gym_cartpole_ddm_ppo": Row(str(CARTPOLE), 3),
             "gym_cartpole_dqn": Row(
-                f"{CARTPOLE} {CONTROL} learner=dqn algorithm.members=1 algorithm.evaluation_episodes=10 "
+                f"{CARTPOLE} {CONTROL} {RAW} learner=dqn algorithm.members=1 algorithm.evaluation_episodes=10 "
                 "budget.env_steps=1e5",
                 3,
             ),

@@ -18,15 +18,16 @@ class DaQd(MapElites):
     settings: WithSurrogate
 
     def wire(self, search: Search) -> Emitter:
-        return self.screened(search, self.mutation)[0]
+        plain = self.mutation(search)
+        return self.screened(search, self.imagination(search, self.mutation), plain)
 
-    def screened(self, search: Search, make_inner: Callable[[Search], Emitter]) -> tuple[Mixture, Imagined]:
-        """Imagined children, made up with plain ones, and the emitter of the former."""
-        settings, plain = self.settings, self.mutation(search)
-        imagined = Imagined(
-            search, settings.imagination, settings.surrogate, make_inner, self.batch_size, self.compiles
-        )
-        self.surrogate, adaptive = imagined.surrogate, settings.imagination.adaptive
-        return Mixture(
-            search, [(imagined, 1 - PLAIN_SHARE * adaptive), (plain, PLAIN_SHARE * adaptive)], adaptive
-        ), imagined
+    def imagination(self, search: Search, make_inner: Callable[[Search], Emitter]) -> Imagined:
+        rounds, model = self.settings.imagination, self.settings.surrogate
+        imagined = Imagined(search, rounds, model, make_inner, self.batch_size, self.compiles)
+        self.surrogate = imagined.surrogate
+        return imagined
+
+    def screened(self, search: Search, imagined: Imagined, plain: Emitter) -> Mixture:
+        """Imagined children, made up with plain ones."""
+        adaptive = self.settings.imagination.adaptive
+        return Mixture(search, [(imagined, 1 - PLAIN_SHARE * adaptive), (plain, PLAIN_SHARE * adaptive)], adaptive)

@@ -14,7 +14,7 @@ USUAL_SHARE = 0.1
 PAYING_SHARE = 0.02
 """What it earns, above the least, while its children add nearly half as much as the others."""
 GRACE = 12
-"""Generations for which the actor trains fully whatever its children add, since it must learn before they can."""
+"""Generations for which the actors train fully whatever their children add, since they must learn before they can."""
 
 
 class GdaQd(DaQd):
@@ -34,24 +34,23 @@ class GdaQd(DaQd):
 
     def up_the_critic(self, search: Search) -> Emitter:
         """The paper's operator, on the children that imagination chose."""
-        gradient = CriticGradient(search, self.settings.critic)
-        screened, imagined = self.screened(search, self.mutation)
+        plain, gradient = self.mutation(search), CriticGradient(search, self.settings.critic)
+        imagined = self.imagination(search, self.mutation)
         self.critic, gradient.parents = gradient.critic, imagined.sample
-        return self.beside(search, screened, gradient)
+        return self.beside(search, self.screened(search, imagined, plain), gradient)
 
     def through_the_model(self, search: Search) -> Emitter:
-        """The actor's children are imagined too, where mutation spreads the best of them over the cells nearby."""
-        gradient = SurrogateGradient(search, self.settings.actor, self.settings.critic)
-        screened, imagined = self.screened(
-            search, lambda scratch: Mixture(scratch, [(gradient, USUAL_SHARE), (self.mutation(scratch), 1)])
+        """The actors' children are imagined too, where mutation spreads the best of them over the cells nearby."""
+        gradient, plain = SurrogateGradient(search, self.settings.actor, self.settings.critic), self.mutation(search)
+        imagined = self.imagination(
+            search, lambda scratch: Mixture(scratch, [(gradient, 0), (self.mutation(scratch), 1)])
         )
-        batch = self.beside(search, screened, gradient)
+        batch = self.beside(search, self.screened(search, imagined, plain), gradient)
 
         def train(start: Tensor) -> dict[str, float]:
-            """Its real children's gains also buy the actor its training time, and its place in imagination."""
-            effort = min(
-                1, max((batch.shares[1] - LEAST_SHARE * batch.adaptive) / PAYING_SHARE, GRACE / imagined.generation)
-            )
+            """Their real children's gains also buy the actors their training time, and their place in imagination."""
+            earned = (batch.shares[1] - LEAST_SHARE * batch.adaptive) / PAYING_SHARE
+            effort = min(1, max(earned, GRACE / imagined.generation))
             assert isinstance(imagined.inner, Mixture)
             imagined.inner.usual = [effort * USUAL_SHARE, 1 - effort * USUAL_SHARE]
             with self.timed("gradient"):

@@ -52,7 +52,7 @@ def page(
         shown.append(policies.best_index())
     paths = policies.paths.numpy() if elites else member_paths(policies)
     world = View(scene_of(policies.header.layout, paths[shown]))
-    labels, routes = {index: policies.label(index) for index in shown}, policies.header.routes
+    labels, routes = dict(zip(shown, policies.labels(shown), strict=True)), policies.header.routes
     entries = {
         index: {
             "fitness": labels[index].fitness_text,

@@ -5,6 +5,7 @@ import pickle
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from pathlib import Path
 from typing import Any, Literal
 
@@ -73,8 +74,14 @@ class Policies:
         return f"<{len(self):,} {self.header.kind}{best}>"
 
     def label(self, index: int) -> Label:
-        values = (getattr(self, name)[index].tolist() for name in LABEL_COLUMNS)
-        return Label._make([*((*each,) if isinstance(each, list) else each for each in values), self.header.basis])
+        return next(self.labels(slice(index, index + 1 or None)))
+
+    def labels(self, rows: slice | list[int]) -> Iterator[Label]:
+        fitness, descriptor, fitness_std, descriptor_std, episodes = (
+            getattr(self, name)[rows].tolist() for name in LABEL_COLUMNS
+        )
+        columns = fitness, map(tuple, descriptor), fitness_std, map(tuple, descriptor_std), episodes
+        return map(Label, *columns, repeat(self.header.basis))
 
     @property
     def has_best(self) -> bool:
