@@ -30,6 +30,7 @@ METHODS = ("ddm", "dvd", "p3s", "qd_rl", "independent")
 TINY = {
     "map_elites": ("algorithm=map_elites", *_BATCH),
     "pga_me": ("algorithm=pga_me", *_BATCH, *_CRITIC),
+    "dcrl_me": ("algorithm=dcrl_me", *_BATCH, *_CRITIC),
     "da_qd": ("algorithm=da_qd", *_BATCH, *_SURROGATE),
     "gda_qd": ("algorithm=gda_qd", *_BATCH, *_CRITIC, *_SURROGATE, _ACTOR),
     "gda_qd_critic": (

@@ -2,6 +2,7 @@
 
 from lit_qd.algorithms.cma_mae import CmaMae
 from lit_qd.algorithms.da_qd import DaQd
+from lit_qd.algorithms.dcrl_me import DcrlMe
 from lit_qd.algorithms.ddm import Ddm
 from lit_qd.algorithms.diayn import Diayn, Smerl
 from lit_qd.algorithms.dvd import Dvd
@@ -23,6 +24,7 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "gda_qd": GdaQd,
     "da_qd": DaQd,
     "pga_me": PgaMe,
+    "dcrl_me": DcrlMe,
     "map_elites": MapElites,
     "cma_mae": CmaMae,
     "es": Es,

@@ -47,9 +47,7 @@ class Diayn(Population):
         return replace(actor, mlp=replace(actor.mlp, sizes=(self.task.observation_size, *actor.mlp.sizes[1:])))
 
     def _per_skill(self, actor: Actor, weights: Tensor) -> Tensor:
-        (weight, bias), *rest = actor.mlp.layers(weights.detach().expand(self.members, -1))
-        size = self.task.observation_size
-        return StackedMLP.join([(weight[:, :size], bias + weight[0, size:].unsqueeze(1)), *rest])
+        return StackedMLP.join(actor.mlp.with_last_inputs(weights, torch.eye(self.members, device=weights.device)))
 
     def member_weights(self) -> Tensor:
         return self._per_skill(self.learner.actor, self.learner.policies())
@@ -89,11 +87,7 @@ class Diayn(Population):
             with torch.no_grad():
                 skill_reward = self.log_skill_chance(steps.next_state, skill) + math.log(self.members)
             reward = self.reward(steps.reward, skill_reward, replay.stored.fitness[windows.pick])
-            batch, one_hot = sac.batch(steps._replace(reward=reward)), nn.functional.one_hot(skill, self.members)
-            return batch._replace(
-                observation=torch.cat([batch.observation, one_hot], dim=-1),
-                next_observation=torch.cat([batch.next_observation, one_hot], dim=-1),
-            )
+            return sac.batch(steps._replace(reward=reward)).also_seeing(nn.functional.one_hot(skill, self.members))
 
         metrics = sac.fit(sample, sac.updates_earned(steps / distributed.world_size()))
         return metrics | ({"discriminator_loss": float(torch.stack(losses).mean())} if losses else {})

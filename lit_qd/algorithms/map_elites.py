@@ -27,7 +27,7 @@ class EmitterLoop(ArchiveSearch):
     def __init__(self, config: Config, task: Task | None = None) -> None:
         super().__init__(config, task)
         if rows := self.settings.transitions_kept:
-            self.replay = Replay(self.task, rows, config.replay)
+            self.replay = self.make_replay(rows)
         self.emitter = self.wire(
             Search(self.archive, self.actor, self.task, self.replay, self.timed, self.shared_random)
         )
@@ -36,6 +36,13 @@ class EmitterLoop(ArchiveSearch):
 
     def wire(self, search: Search) -> Emitter:
         raise NotImplementedError
+
+    def make_replay(self, rows: int) -> Replay:
+        return Replay(self.task, rows, self.config.replay)
+
+    def keep(self, episodes: Episodes) -> None:
+        if self.replay is not None:
+            self.replay.add(episodes)
 
     def propose(self) -> Plan:
         if self.metrics.get("coverage"):
@@ -47,8 +54,7 @@ class EmitterLoop(ArchiveSearch):
     def learn(self, episodes: Episodes, steps: int) -> Metrics:
         was_empty = not self.metrics.get("coverage")
         results, metrics = self.insert(self._children, episodes)
-        if self.replay is not None:
-            self.replay.add(episodes)
+        self.keep(episodes)
         if not was_empty:
             told = tell_all(self.emitter, results)
             return metrics | {name: value.item() if hasattr(value, "item") else value for name, value in told.items()}

@@ -22,7 +22,7 @@ class Td3(OffPolicy):
     def __init__(self, task: Task, members: int, settings: Td3Settings, actor: Actor | None = None) -> None:
         """With `actor`, its policies are that one's genotypes, and all its networks see what that one sees."""
         super().__init__(task, members, settings, actor.scaled if actor else None)
-        observation, action = task.observation_size, task.actions.size
+        observation, action = actor.mlp.sizes[0] if actor else task.observation_size, task.actions.size
         self.actor = actor or Actor(StackedMLP((observation, *settings.hidden, action)), scaled=self.scaled)
         self.critic = StackedMLP((observation + action, *settings.hidden, 1))
         self.weights = nn.Parameter(self.actor.mlp.initial(members, GAIN))

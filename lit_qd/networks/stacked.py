@@ -65,6 +65,12 @@ class StackedMLP:
         """The inverse of `layers`."""
         return torch.cat([part.flatten(1) for layer in layers for part in layer], dim=1)
 
+    def with_last_inputs(self, weights: Tensor, values: Tensor) -> Layers:
+        """Networks whose last inputs are fixed at `values`, `[networks, fixed]`, and folded into the first bias."""
+        (weight, bias), *rest = self.layers(weights.detach().expand(len(values), -1))
+        free, fixed = weight.tensor_split([self.sizes[0] - values.shape[1]], dim=1)
+        return [(free, bias + (values.unsqueeze(-1) * fixed).sum(1, keepdim=True)), *rest]
+
     def __call__(self, weights: Tensor, inputs: Tensor) -> Tensor:
         """`[networks, parameters]`, `[networks, rows, inputs]` -> `[networks, rows, outputs]`."""
         return self.forward(self.layers(weights), inputs)

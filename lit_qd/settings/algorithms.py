@@ -27,6 +27,7 @@ AnyAlgorithm = Annotated[
     qd.GdaQdSettings
     | qd.DaQdSettings
     | qd.PgaMeSettings
+    | qd.DcrlMeSettings
     | qd.MapElitesSettings
     | qd.CmaMaeSettings
     | qd.EsSettings

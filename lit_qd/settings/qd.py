@@ -179,6 +179,29 @@ class PgaMeSettings(WithCritic):
     """The share of a batch made by iso+line; the rest are gradient children."""
 
 
+class ConditionedCriticSettings(CriticSettings):
+    """DCRL-ME's published sizes."""
+
+    hidden: Widths = (256, 256)
+    learning_rate: Positive = 3e-4
+    tau: Share = 0.005
+    steps: Natural = 3000
+    batch_size: Count = 100
+    child_steps: Natural = 150
+    child_learning_rate: Positive = 5e-3
+    child_batch_size: Count = 100
+
+
+class DcrlMeSettings(WithCritic):
+    name: Literal["dcrl_me"] = "dcrl_me"
+    batch_size: Count = 256
+    critic: ConditionedCriticSettings = Field(default_factory=ConditionedCriticSettings)
+    p_mutation: Share = 0.5
+    """The share of a batch made by iso+line. Gradient children and the actor halve the rest."""
+    length_scale: Positive = 0.1
+    """How fast a reward fades as an episode's descriptor, scaled to [-1, 1], misses the wanted one."""
+
+
 class DaQdSettings(WithSurrogate):
     name: Literal["da_qd"] = "da_qd"
 

@@ -69,8 +69,11 @@ class GradientOperator:
         self.actor, self.slope, self.settings = actor, slope, settings
         self._graphed_ascend = Graphed(self._ascend)
 
-    def __call__(self, parents: Tensor, observations: Tensor) -> Tensor:
-        """Each step's minibatch is drawn from `observations`, `[rows, observation_size]`."""
+    def __call__(self, parents: Tensor, observations: Tensor, wanted: Tensor | None = None) -> Tensor:
+        """Each step's minibatch is drawn from `observations`, `[rows, observation_size]`.
+
+        `wanted`, `[children, size]`, is a further input of the critic for each child.
+        """
         if not len(parents):
             return parents
         settings = self.settings
@@ -78,17 +81,20 @@ class GradientOperator:
         group = max(1, self.CPU_ACTIVATIONS // widest) if parents.is_cpu else len(parents)
         shape = (len(parents), settings.child_steps, settings.child_batch_size)
         rows = torch.randint(len(observations), shape, dtype=torch.int32, device=parents.device)
-        groups = [(*part, observations) for part in zip(parents.split(group), rows.split(group), strict=True)]
+        columns = parents, rows, parents[:, :0] if wanted is None else wanted
+        groups = [(*part, observations) for part in zip(*(each.split(group) for each in columns), strict=True)]
         return torch.cat(in_threads(self._graphed_ascend, groups))
 
     @torch.enable_grad()
-    def _ascend(self, parents: Tensor, rows: Tensor, observations: Tensor) -> Tensor:
+    def _ascend(self, parents: Tensor, rows: Tensor, wanted: Tensor, observations: Tensor) -> Tensor:
         """The deterministic policy gradient: the critic's slope in the action, times the action's in the weights."""
         children = parents.clone().requires_grad_()
         optimiser = Adam([children], self.settings.child_learning_rate, local=True)
+        wanted = wanted.repeat_interleave(rows.shape[2], dim=0)
         for minibatch in rows.unbind(1):
             observation = observations.index_select(0, minibatch.flatten())
             action = self.actor.smooth(children, observation.unflatten(0, minibatch.shape))
-            slope = self.slope(observation.unsqueeze(0), action.detach().flatten(0, 1).unsqueeze(0))
+            seen = torch.cat([observation, wanted], dim=1) if wanted.numel() else observation
+            slope = self.slope(seen.unsqueeze(0), action.detach().flatten(0, 1).unsqueeze(0))
             optimiser.descend(torch.autograd.grad(action, children, slope.view_as(action) / -minibatch.shape[1]))
         return children.detach()

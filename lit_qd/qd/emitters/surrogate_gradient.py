@@ -84,10 +84,8 @@ class SurrogateGradient(Emitter):
 
     def ask(self, count: int) -> Tensor:
         actor = torch.randint(len(self.weights), (count,), device=self.weights.device)
-        (weight, bias), *rest = self.mlp.layers(self.weights.detach()[actor])
-        on_observation, on_request = weight.tensor_split([len(self.gain)], dim=1)
-        bias = bias + (_centred(self.requests(count)).unsqueeze(-1) * on_request).sum(1, keepdim=True)
-        children = StackedMLP.join([(on_observation * self.gain.unsqueeze(-1), bias), *rest])
+        (weight, bias), *rest = self.mlp.with_last_inputs(self.weights[actor], _centred(self.requests(count)))
+        children = StackedMLP.join([(weight * self.gain.unsqueeze(-1), bias), *rest])
         return children.add_(torch.randn_like(children), alpha=WEIGHT_NOISE)
 
     @torch.enable_grad()

@@ -1,0 +1,1 @@
+name: dcrl_me
