@@ -9,6 +9,7 @@ from lightning import Trainer
 from lit_qd.api import build, restored
 from lit_qd.memory import allocating
 from lit_qd.reports.report import write_report
+from lit_qd.reports.tables import without_lucky_best
 from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.config import Config, WandbSettings
 from lit_qd.training.module import Algorithm
@@ -18,7 +19,14 @@ from lit_qd.training.signals import Stopped
 from lit_qd.training.tracking import WandbTracker
 from lit_qd.training.trainer import make_trainer
 
-FINAL_SCORES = (*SCORES, "corrected_qd_score", "corrected_coverage", "return_forward", "return_backward")
+FINAL_SCORES = (
+    *SCORES,
+    "corrected_qd_score",
+    "corrected_coverage",
+    "corrected_max_fitness",
+    "return_forward",
+    "return_backward",
+)
 
 
 def train(config: Config, name: str, path: str | None, resume: bool) -> int:
@@ -74,7 +82,7 @@ def _lead(trainer: Trainer, module: Algorithm, folder: RunFolder, resume: bool) 
             write_report(folder)
             if tracker:
                 tracker.publish()
-            print(scores_text(folder.summary(), FINAL_SCORES))
+            print(scores_text(without_lucky_best(folder.summary()), FINAL_SCORES))
             print(f"Policies: {folder.policies_file}\nPictures: {folder.plots}\nReport:   {folder.report_file}")
         status = stopped
     finally:

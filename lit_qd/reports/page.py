@@ -13,7 +13,7 @@ from lit_qd.reports.archive_map import ArchiveMap
 from lit_qd.reports.figures import FITNESS_COLOURS, colour
 from lit_qd.reports.plots import member_paths
 from lit_qd.reports.scene import Scene, scene_of
-from lit_qd.reports.tables import SCORES, number
+from lit_qd.reports.tables import SCORES, number, without_lucky_best
 from lit_qd.runs.folder import RunFolder
 from lit_qd.runs.policies import Policies
 from lit_qd.settings.config import Config
@@ -71,7 +71,9 @@ def page(
         config_text=config.as_yaml(),
         finished=folder.finished,
         summary=summary,
-        headline=[name for name in (*SCORES, "evaluations", "env_steps", "seconds") if name in summary],
+        headline=[
+            name for name in (*SCORES, "evaluations", "env_steps", "seconds") if name in without_lucky_best(summary)
+        ],
         archive=_clickable(cells, shown) if elites and cells else None,
         world=world,
         colour=colour,

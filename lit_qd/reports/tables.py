@@ -19,11 +19,18 @@ SCORES = (
     "max_fitness",
     "corrected_qd_score",
     "corrected_coverage",
+    "corrected_max_fitness",
 )
 """The metrics that are shown first."""
 
 Table = Sequence[Sequence[Any]]
 """Rows, the first of which is the heading."""
+
+
+def without_lucky_best(summary: dict[str, Any]) -> dict[str, Any]:
+    """For a headline. `max_fitness` is the best single score ever seen, which no saved policy need have."""
+    has_better = "corrected_max_fitness" in summary or "return_best" in summary
+    return {name: value for name, value in summary.items() if name != "max_fitness" or not has_better}
 
 
 def number(value: Any) -> str:

@@ -57,7 +57,9 @@ def test_export_and_the_report_give_the_spread_and_count(gamblers, tmp_path, cap
     assert main(["export", str(run), "--best", "--out", str(tmp_path / "best.pt2")]) == 0
     assert f"means of {policies.best().episodes} fresh episodes" in capsys.readouterr().out
     assert main(["report", str(run)]) == 0
-    assert f"means of {policies.best().episodes} fresh episodes" in (run / "report.html").read_text()
+    page = (run / "report.html").read_text()
+    assert f"means of {policies.best().episodes} fresh episodes" in page
+    assert "<dt>corrected_max_fitness</dt>" in page and "<dt>max_fitness</dt>" not in page
     assert len(repr(policies)) < 200
 
 
