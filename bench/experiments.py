@@ -62,29 +62,23 @@ WALLS_BASELINES = {
     "qd_rl": "algorithm.period=150 algorithm.novelty_weight=0.3",
 }
 LAKE_BASELINES = {"dvd": "", "p3s": "", "qd_rl": "algorithm.period=50 algorithm.novelty_weight=0.1"}
-CHEETAH = f"ddm_td3_half_cheetah_two_mode {RAW}"
+CHEETAH = "ddm_td3_half_cheetah_two_mode"
 PENDULUM, CARTPOLE = CONFIGS / "pendulum.yaml", CONFIGS / "cartpole.yaml"
 CONTROL = "algorithm=independent"
 
 TABLES = {
-    **{
-        f"suite_{task}": Table(
-            {
-                f"{task}_{name}": Row(
-                    f"{name}_ant_trap task={task} task.episode_length=100 budget.evaluations=10_240", 3
-                )
-                for name in ("gda_qd", "map_elites")
-            }
-            | {
-                f"{task}_da_qd": Row(
-                    f"gda_qd_ant_trap algorithm=da_qd task={task} task.episode_length=100 budget.evaluations=10_240", 3
-                )
-            },
-            CORRECTED,
-            "evaluations",
-        )
-        for task in ("half_cheetah", "walker2d")
-    },
+    "walker2d": Table(
+        {
+            f"walker2d_{name}": Row(f"{preset} task=walker2d task.episode_length=100 budget.evaluations=10_240", 1)
+            for name, preset in (
+                ("gda_qd", "gda_qd_ant_trap"),
+                ("da_qd", "gda_qd_ant_trap algorithm=da_qd"),
+                ("map_elites", "map_elites_ant_trap"),
+            )
+        },
+        CORRECTED,
+        "evaluations",
+    ),
     "point_maze": Table(MAZE_ROWS, QD),
     "point_maze_controls": Table(
         {
@@ -142,7 +136,7 @@ TABLES = {
     **{task: Table(methods(task, f"ddm_td3_{task}", 1), (*RETURN, "diversity")) for task in ("ant", "humanoid")},
     "half_cheetah": Table({"cheetah_td3": Row(f"independent_td3_half_cheetah {RAW}", 3)}, RETURN),
     "pendulum": Table(
-        {f"gym_pendulum_{name}": Row(f"{PENDULUM} {RAW} learner={name}", 3) for name in ("td3", "sac")}, RETURN
+        {f"gym_pendulum_{name}": Row(f"{PENDULUM} learner={name}", 3) for name in ("td3", "sac")}, RETURN
     ),
     "cartpole": Table(
         {

@@ -3,6 +3,8 @@ defaults:
   - /experiment/ddm_td3_half_cheetah
   - override /task: half_cheetah_two_mode
   - _self_
+# Tuned on raw observations. With standardised ones, the forward member was half as fast.
+standardise_observations: false
 algorithm:
   beta: 0.65
   score: linear

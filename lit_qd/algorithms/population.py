@@ -29,6 +29,8 @@ from lit_qd.training.module import Algorithm, Metrics
 HELD_WINDOW = 25
 HELD_SHARE = 0.8
 LABELLING_BATCH = 64
+USUAL_SIZES = (0.1, 30.0)
+"""Of the largest raw observation, for which fresh networks' weights are about right."""
 
 
 def held_routes(history: list[list[str]]) -> int:
@@ -106,11 +108,13 @@ class Population(Algorithm):
     def _guarded_update(self, episodes: Episodes, steps: int) -> Metrics:
         learner = self.learner
         learner.anneal(self.progress)
-        # On policy, an update must see observations as the members saw them when they acted.
-        if not learner.on_policy and not all(part.classes for part in self.task.observations):
+        # On policy, an update should see observations as the members saw them. Fresh members hardly react to any,
+        # though, and a first update on raw ones of an extreme size would do lasting harm.
+        before = not learner.on_policy or self._unscaled_and_extreme(episodes)
+        if before and not all(part.classes for part in self.task.observations):
             self._rescale(episodes)
         metrics = self.update(episodes, steps)
-        if learner.on_policy:
+        if not before:
             self._rescale(episodes)
         self.divergences += self.guard()
         return metrics
@@ -118,6 +122,12 @@ class Population(Algorithm):
     def _rescale(self, episodes: Episodes) -> None:
         if self.config.standardise_observations:
             self.learner.scaled.update(self.task.observe(episodes.state[:, :, :-1][usable_steps(episodes)]))
+
+    def _unscaled_and_extreme(self, episodes: Episodes) -> bool:
+        if self.learner.updates:
+            return False
+        size = self.task.observe(episodes.state[:, :, :-1][usable_steps(episodes)]).abs().max()
+        return not USUAL_SIZES[0] <= float(distributed.mean(size)) <= USUAL_SIZES[1]
 
     def evaluate(self) -> Metrics:
         """On shared seeds, so that members differ in their scores only as far as they differ in what they do."""

@@ -117,15 +117,16 @@ def test_dvds_bandit_counts_every_outcome():
 
 @every_learner
 def test_p3s_draws_the_members_together(learner):
-    def trained(weight):
-        overrides = ("algorithm.min_distance=1e-6", "algorithm.period=100", f"algorithm.initial_weight={weight}")
-        module = member_module("p3s", learner, *overrides, iterations=10)
+    def distance_from_the_best(weight, seed):
+        overrides = ("algorithm.min_distance=1e-6", "algorithm.period=1e6", f"algorithm.initial_weight={weight}")
+        module = member_module("p3s", learner, *overrides, f"seed={seed}", iterations=10)
         module.learner.adopt(module.learner.weights.detach() + 0.2 * torch.randn_like(module.learner.weights))
-        return train(module)
+        observation = train(module).learner.inputs(module.replay.sample(module.members, 200).state)
+        assert module.pull[module.best] == 0
+        return module.learner.divergence(observation, module.leader)[module.followers].mean()
 
-    on, off = trained(100), trained(0)
-    assert 0 < action_spread(on) < 0.7 * action_spread(off)
-    assert on.pull[on.best] == 0
+    on, off = (sum(distance_from_the_best(weight, seed) for seed in range(2)) for weight in (100, 0))
+    assert 0 < on < 0.5 * off
 
 
 def test_p3s_weight_rule():

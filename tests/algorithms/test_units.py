@@ -35,6 +35,12 @@ def test_scores_do_not_depend_on_units(name):
         assert true_return(best, **sensor) == pytest.approx(best.fitness, abs=0.02)
 
 
+def test_even_ppos_first_update_sees_scaled_observations():
+    first, *others = (trained("ddm_ppo", sensor, "budget.iterations=1").learner.weights for sensor in SENSORS)
+    start = module_for(*TINY["ddm_ppo"][:2], *TINY["ddm_ppo"][4:], *WALK, *MEMBERS).learner.weights
+    assert all((other - first).norm() < 0.3 * (first - start).norm() for other in others)
+
+
 def test_unstandardised_they_do():
     on, off = (trained("map_elites", SENSORS[0], f"standardise_observations={on}") for on in (True, False))
     assert off.metrics["coverage"] < 0.3 * on.metrics["coverage"]

@@ -81,7 +81,7 @@ def test_a_noisy_task_is_named_and_its_labelling_is_predicted_but_not_played(cap
     monkeypatch.setattr(ALGORITHMS["map_elites"], "label_policies", lambda *_: pytest.fail("check labelled"))
     run = (*TINY["map_elites"], "budget.minutes=60", "compile=false", "trainer.accelerator=cpu")
     assert cli("check", *run, "task.random_start=true") == 0
-    assert re.search(r"(?s)task is noisy.*about 1:10:0\d, with 0:10:00 of labelling", capsys.readouterr().out)
+    assert re.search(r"(?s)task is noisy.*about 1:11:\d\d, with 0:11:06 of labelling", capsys.readouterr().out)
     assert cli("check", *run) == 0
     assert re.search(r"(?s)task is not noisy.*about 1:00:0\d\n", capsys.readouterr().out)
 

@@ -63,7 +63,7 @@ def test_a_grid_ends_with_a_table_and_a_heat_map_and_continues_when_called_again
     words = write(sigmas | {"seed": {"values": [0, 1]}, "algorithm.line_sigma": {"value": 0}})
     assert cli(*words) == 0
     rows, folders = table(), [RunFolder(path.parent) for path in sorted(Path("out").glob("*/config.yaml"))]
-    assert len({(run.config().algorithm, run.config().seed) for run in folders}) == len(started) == 8
+    assert len({(repr(run.config().algorithm), run.config().seed) for run in folders}) == len(started) == 8
     assert [(row["algorithm.iso_sigma"], row["runs"]) for row in rows] == [("0.5", "2")] * 2 + [("0.0", "2")] * 2
     assert Path("out/heat_map.png").exists()
 

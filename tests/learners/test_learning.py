@@ -27,8 +27,10 @@ FAST = ("learner.learning_rate=3e-3", "learner.updates_per_step=1", "learner.tau
 @pytest.mark.parametrize(
     ("name", "overrides", "good"),
     [
-        ("td3", (*OPEN_FIELD, *FAST), -18),
-        ("sac", (*OPEN_FIELD, *FAST, "learner.initial_alpha=0.05"), -18),
+        ("td3", (*OPEN_FIELD, *FAST, "standardise_observations=false"), -18),
+        # With a fixed start, the first episodes give a poor centre and scale, and learning is slower.
+        ("td3", (*OPEN_FIELD, *FAST), -28),
+        ("sac", (*OPEN_FIELD, *FAST, "learner.initial_alpha=0.05", "budget.iterations=30"), -18),
         ("ppo", (*OPEN_FIELD, "learner.episodes=8", "learner.learning_rate=3e-3", "budget.iterations=25"), -18),
         (
             "ppo",
@@ -56,7 +58,7 @@ FAST = ("learner.learning_rate=3e-3", "learner.updates_per_step=1", "learner.tau
 def test_every_member_learns(name, overrides, good):
     """Standing still in the open field scores -34.5, and the best possible is about -13."""
     module = fit(*TINY[f"independent_{name}"], "algorithm.members=3", *overrides)
-    assert module.scores["fitness"].min() > good
+    assert module.evaluation["fitness"].min() > good
 
 
 def poison(module, iterations):

@@ -37,7 +37,7 @@ QD, DDM = "gda_qd_point_maze", "ddm_ppo_point_walls"
         (QD, "trainer.devices=[0,0]", "trainer.devices: should name each GPU once"),
         (QD, "trainer.devices=7", "should be a multiple of 7"),
         (QD, "task=gymnasium", "task.id is required"),
-        (QD, "task=frozen_lake_4x4", "needs continuous actions"),
+        (f"paper/{QD}", "task=frozen_lake_4x4", "needs continuous actions"),
         (QD, "learner=td3", "takes no learner"),
         (QD, "algorithm=ddm", "needs a learner"),
         (DDM, "learner=dqn", "learner=dqn needs discrete actions"),
@@ -62,7 +62,8 @@ def test_all_mistakes_are_reported_together():
 
 @pytest.mark.parametrize("group", GROUPS)
 def test_every_choice_has_its_group_file(group):
-    assert set(choices(group)) <= set(options(group))
+    """`python` only records a task that was given as an object."""
+    assert set(choices(group)) - {"python"} <= set(options(group))
 
 
 class Mine(Settings):

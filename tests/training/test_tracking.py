@@ -163,7 +163,9 @@ def test_a_secret_reaches_no_file_and_sigterm_to_every_process_is_quiet(tmp_path
     finally:
         process.kill()
     assert (len(services), process.returncode) == (1, 143), output
-    assert [line.split()[0] for line in output.splitlines()] == ["Run", "Stopped"], output
+    # If W&B's process is gone before the last row, the run says so in a line.
+    lines = [line for line in output.splitlines() if not line.startswith("warning: W&B failed")]
+    assert [line.split()[0] for line in lines] == ["Run", "Stopped"], output
     written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert MADE_UP_KEY.encode() not in written and b"on-the-command-line" not in written
 

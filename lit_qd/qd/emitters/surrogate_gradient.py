@@ -102,7 +102,7 @@ class SurrogateGradient(Emitter):
             loss = self.loss(step, state, self.requests(len(state)))
             self.optimiser.descend(_finite(torch.autograd.grad(loss, self.weights)[0]))
             losses.append(loss.detach())
-        return {"actor_loss": float(torch.stack(losses).nanmean()), "actor_steps": steps}
+        return {"actor_loss": float(distributed.mean(torch.stack(losses).nanmean())), "actor_steps": steps}
 
     def loss(self, step: Step, state: Tensor, request: Tensor) -> Tensor:
         """Plays a few steps from each state, and trains the critic on them. Tensors are `[time, rows, ...]`."""
