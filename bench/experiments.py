@@ -136,7 +136,9 @@ TABLES = {
     **{task: Table(methods(task, f"ddm_td3_{task}", 1), (*RETURN, "diversity")) for task in ("ant", "humanoid")},
     "half_cheetah": Table({"cheetah_td3": Row(f"independent_td3_half_cheetah {RAW}", 3)}, RETURN),
     "pendulum": Table(
-        {f"gym_pendulum_{name}": Row(f"{PENDULUM} learner={name}", 3) for name in ("td3", "sac")}, RETURN
+        {f"gym_pendulum_{name}": Row(f"{PENDULUM} {RAW} learner={name}", 3) for name in ("td3", "sac")}
+        | {"gym_pendulum_td3_standardised": Row(str(PENDULUM), 3)},
+        RETURN,
     ),
     "cartpole": Table(
         {
