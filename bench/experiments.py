@@ -90,7 +90,7 @@ TABLES = {
     ),
     "point_maze_random_start": Table(
         {f"maze_random_start_{k}k": Row(f"{RANDOM_START} budget.evaluations={k}_000", 3) for k in (50, 250)},
-        (*QD, "corrected_qd_score", "corrected_coverage"),
+        QD,
     ),
     "ant_trap": Table(TRAP_ROWS, QD, "evaluations"),
     "ant_trap_raw": Table(
@@ -151,5 +151,5 @@ TABLES = {
         },
         RETURN,
     ),
-    "mountain_car": Table({"gym_mountain_car": Row(str(CONFIGS / "mountain_car.yaml"), 3)}, QD),
+    "mountain_car": Table({"gym_mountain_car": Row(str(CONFIGS / "mountain_car.yaml"), 1)}, QD),
 }
