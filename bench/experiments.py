@@ -52,6 +52,7 @@ RANDOM_START = f"{MAZE} algorithm.iso_sigma=0.01 task.random_start=true"
 
 TRAP_ROWS = {
     "trap_gda_qd": Row("gda_qd_ant_trap", 3),
+    "trap_da_qd": Row("gda_qd_ant_trap algorithm=da_qd", 3),
     "trap_map_elites": Row("map_elites_ant_trap", 3),
 }
 
@@ -96,6 +97,7 @@ TABLES = {
     "ant_trap_raw": Table(
         {
             "trap_map_elites_125k": Row(f"map_elites_ant_trap {RAW} budget.evaluations=125_000", 3),
+            "trap_da_qd_raw": Row(f"gda_qd_ant_trap algorithm=da_qd {RAW}", 1),
             "trap_pga_me": Row(f"pga_me_ant_trap {RAW}", 3),
         },
         QD,
