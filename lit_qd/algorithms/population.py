@@ -10,7 +10,7 @@ from torch import Tensor
 from lit_qd import distributed
 from lit_qd.algorithms.results import Scored, may_be_noisy, policies_of
 from lit_qd.collection.episode_replay import EpisodeReplay
-from lit_qd.collection.episodes import Episodes, masked_mean, paths, usable_steps
+from lit_qd.collection.episodes import Episodes, masked_mean, paths, usable_states
 from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError
 from lit_qd.learners.base import Learner
@@ -121,12 +121,12 @@ class Population(Algorithm):
 
     def _rescale(self, episodes: Episodes) -> None:
         if self.config.standardise_observations:
-            self.learner.scaled.update(self.task.observe(episodes.state[:, :, :-1][usable_steps(episodes)]))
+            self.learner.scaled.update(self.task.observe(usable_states(episodes)))
 
     def _unscaled_and_extreme(self, episodes: Episodes) -> bool:
         if self.learner.updates:
             return False
-        size = self.task.observe(episodes.state[:, :, :-1][usable_steps(episodes)]).abs().max()
+        size = self.task.observe(usable_states(episodes)).abs().max()
         return not USUAL_SIZES[0] <= float(distributed.mean(size)) <= USUAL_SIZES[1]
 
     def evaluate(self) -> Metrics:

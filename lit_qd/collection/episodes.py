@@ -58,6 +58,11 @@ def usable_steps(episodes: Episodes) -> Tensor:
     return episodes.alive & episodes.fitness.isfinite().unsqueeze(-1)
 
 
+def usable_states(episodes: Episodes) -> Tensor:
+    """`[rows, state_size]`: the state before each usable step."""
+    return episodes.state[:, :, :-1][usable_steps(episodes)]
+
+
 def done_steps(episodes: Episodes) -> Tensor:
     """`[policies, episodes, time]`: each episode's last step, and all after it."""
     return episodes.alive.cumsum(-1) == episodes.length.unsqueeze(-1)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from lit_qd.collection.episode_replay import EpisodeReplay
-from lit_qd.collection.episodes import Episodes, usable_steps
+from lit_qd.collection.episodes import Episodes, usable_states
 from lit_qd.errors import InputError
 from lit_qd.networks.state import ObservationScaler
 from lit_qd.tasks.base import Task
@@ -23,7 +23,7 @@ class Tokens(nn.Module):
 
     def update(self, episodes: Episodes) -> None:
         if self.standardises:
-            self.scaled.update(self.observe(episodes.state[:, :, :-1][usable_steps(episodes)]))
+            self.scaled.update(self.observe(usable_states(episodes)))
 
     def forward(self, observation: Tensor, action: Tensor) -> Tensor:
         return torch.cat([self.emphasis * self.scaled(observation), action], dim=-1)

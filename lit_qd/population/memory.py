@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from lit_qd import distributed
 from lit_qd.collection.episode_replay import EpisodeReplay
-from lit_qd.collection.episodes import Episodes, usable_steps
+from lit_qd.collection.episodes import Episodes, usable_states
 from lit_qd.diversity.matrix import kernel_gain
 from lit_qd.learners.base import Bonus
 from lit_qd.networks.state import ObservationScaler, standardised
@@ -57,7 +57,7 @@ class MeanStepMemory(nn.Module):
 
     def remember(self, episodes: Episodes, replay: EpisodeReplay, iteration: int) -> None:
         """It keeps raw means, since the scale goes on changing."""
-        self.scaled.update(self.observe(episodes.state[:, :, :-1][usable_steps(episodes)]))
+        self.scaled.update(self.observe(usable_states(episodes)))
         fresh = replay.newest(replay.fresh)
         own = replay.owned(fresh).unsqueeze(-1)
         self.memory.remember(distributed.mean((own * replay.stored.mean_step[fresh]).sum(1) / own.sum(1)), iteration)
