@@ -34,6 +34,8 @@ class Header(BaseModel):
     """`Task.layout()`."""
     bounds: tuple[tuple[float, float], ...] | None = None
     """The descriptor's."""
+    descriptor_names: tuple[str, ...] = ()
+    """As the task gave them, if it did. `Policies.descriptor_names` always has one an axis."""
     descriptor_is_position: bool = False
     grid: tuple[int, ...] | None = None
     """Cells along each axis, numbered with the last axis fastest. A CVT has `centroids` in the extras instead."""
@@ -72,6 +74,27 @@ class Policies:
     def __repr__(self) -> str:
         best = f"; the best, {self.best_index()}, has {self.label(self.best_index())}" if self.has_best else ""
         return f"<{len(self):,} {self.header.kind}{best}>"
+
+    @property
+    def descriptor_names(self) -> tuple[str, ...]:
+        """A label for each axis of the descriptor."""
+        names, size = self.header.descriptor_names, self.descriptor.shape[1]
+        return names if len(names) == size else tuple(f"descriptor {axis}" for axis in range(size))
+
+    def table(self) -> list[dict[str, Any]]:
+        """A row a policy, as `pandas.DataFrame` and `csv.DictWriter` take them. `member` is its index here."""
+        columns: dict[str, Any] = {"member": range(len(self)), "fitness": self.fitness.tolist()}
+        later: dict[str, Any] = {"fitness_std": self.fitness_std.tolist()}
+        last = {"episodes": self.episodes.tolist()} | ({"way": self.header.routes} if self.header.routes else {})
+        for axis, name in enumerate(self.descriptor_names):
+            while {name, f"{name} std"} & {*columns, *later, *last}:
+                name = f"{name} (descriptor {axis})"
+            columns[name], later[f"{name} std"] = (
+                self.descriptor[:, axis].tolist(),
+                self.descriptor_std[:, axis].tolist(),
+            )
+        columns |= later | last
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def label(self, index: int) -> Label:
         return next(self.labels(slice(index, index + 1 or None)))

@@ -11,6 +11,7 @@ from lit_qd.settings.kwargs import Kwargs, resolved
 
 Point = tuple[Real, Real]
 Segment = tuple[Point, Point]
+Name = Annotated[str, Field(pattern=r"\S", coerce_numbers_to_str=True)]
 
 
 class TaskSettings(Settings):
@@ -193,6 +194,15 @@ class DescriptorSettings(Settings):
     """Called as `function(observation, info)` after each step."""
     reduce: Literal["final", "mean"] = "final"
     bounds: tuple[Interval, ...] | None = Field(default=None, min_length=1)
+    names: tuple[Name, ...] | None = Field(default=None, min_length=1)
+    """A label for each axis."""
+
+    @field_validator("names")
+    @classmethod
+    def _distinct(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        if names and len(set(names)) < len(names):
+            raise ValueError("should all differ")
+        return names
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -54,6 +54,8 @@ class Task(nn.Module):
     seeded_by_episode: ClassVar[bool] = False
     """Whether an episode's luck is its own, whatever is played beside it."""
     descriptor_bounds: tuple[tuple[float, float], ...] | None = None
+    descriptor_names: tuple[str, ...] = ()
+    """A label for each axis, such as "final x". Without any, they are numbered."""
     descriptor_reduce: Literal["final", "mean"] = "final"
     starts_on_bounds: bool = False
     """If so, many descriptors fall outside by design, and nobody is warned."""

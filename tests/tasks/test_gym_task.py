@@ -101,8 +101,8 @@ def test_a_nan_action_never_reaches_the_env():
     [
         ({"observation": [1]}, [2.5], ["observation[1]", "observation[0]"]),
         ({"info": ["steps"], "reduce": "mean"}, [2.5], ["steps", "observation[0]"]),
-        ({"info": ["pair", "steps"]}, [4, -4, 4], ["descriptor[0]", "descriptor[1]"]),
-        ({"function": "tests.tasks.envs.doubled"}, [5, 4], ["descriptor[0]", "descriptor[1]"]),
+        ({"info": ["pair", "steps"]}, [4, -4, 4], ["(pair, steps)[0]", "(pair, steps)[1]"]),
+        ({"function": "tests.tasks.envs.doubled"}, [5, 4], ["doubled[0]", "doubled[1]"]),
         (None, [], ["observation[0]", "observation[1]"]),
     ],
 )

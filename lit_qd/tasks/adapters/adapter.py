@@ -1,5 +1,6 @@
 """What the tasks made from other people's environments share."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -62,9 +63,17 @@ class Adapter(Task):
                     f"task.descriptor.bounds has {len(descriptor.bounds)} [low, high] pairs, "
                     f"but the descriptor has {len(self.columns)} numbers."
                 )
-            keys = descriptor.info or ()
+            if descriptor.names and len(descriptor.names) != len(self.columns):
+                raise InputError(
+                    f"task.descriptor.names has {len(descriptor.names)} names, "
+                    f"but the descriptor has {len(self.columns)} numbers."
+                )
+            sources = descriptor.info or (re.split("[.:]", descriptor.function or "")[-1],)
+            joined = sources[0] if len(sources) == 1 else f"({', '.join(sources)})"
             for index in range(inputs):
-                names[size + index] = keys[index] if len(keys) == inputs else f"descriptor[{index}]"
+                names[size + index] = sources[index] if len(sources) == inputs else f"{joined}[{index}]"
+            own = tuple(f"{descriptor.reduce} {names[column]}" for column in self.columns)
+            self.descriptor_names = descriptor.names or own
         names[size + inputs] = "reward"
         # Pictures show the descriptor's inputs; other columns fill in when there are fewer than two.
         self.drawn = {column: names[column] for column in list(dict.fromkeys([*self.columns, *names]))[:2]}
