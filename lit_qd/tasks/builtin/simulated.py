@@ -13,8 +13,10 @@ from mujoco.batch import Batch, SimulationError
 from torch import Tensor
 
 from lit_qd.networks.spaces import ActionSpace
+from lit_qd.settings.mujoco import PhysicsSettings
 from lit_qd.settings.tasks import TaskSettings
 from lit_qd.tasks.base import Layout, Task
+from lit_qd.tasks.physics import change_physics
 
 Rows = slice | np.ndarray
 WORK_FOR_A_THREAD = 3000
@@ -43,6 +45,8 @@ class Simulated(Task):
             spec = mujoco.MjSpec.from_file(str(files("gymnasium") / "envs/mujoco/assets" / self.model_file))
             self._edit(spec)
             self.model = spec.compile()
+        if isinstance(settings, PhysicsSettings):
+            change_physics(self.model, settings)
         self.nq, self.nv = self.model.nq, self.model.nv
         self.step_seconds = self.substeps * self.model.opt.timestep
         self.start_qpos = self.model.qpos0.copy()
