@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from lit_qd.settings.base import Count, ImportPath, Interval, Natural, Positive, Real, Settings
 from lit_qd.settings.kwargs import Kwargs, resolved
+from lit_qd.settings.mujoco import PhysicsSettings, RobotSettings
 
 Point = tuple[Real, Real]
 Segment = tuple[Point, Point]
@@ -118,7 +119,11 @@ class FrozenLake8x8Settings(FrozenLakeSettings):
     )
 
 
-class LocomotionSettings(TaskSettings):
+class MujocoSettings(RobotSettings, TaskSettings):
+    name: Literal["mujoco"] = "mujoco"
+
+
+class LocomotionSettings(PhysicsSettings, TaskSettings):
     episode_length: Count = 1000
     descriptor: Literal["feet", "position"] = "feet"
     """Each foot's share of steps on the floor, or the final position."""
@@ -147,7 +152,7 @@ class Walker2dSettings(LocomotionSettings):
     name: Literal["walker2d"] = "walker2d"
 
 
-class AntArenaSettings(TaskSettings):
+class AntArenaSettings(PhysicsSettings, TaskSettings):
     random_start: bool = False
     arena: tuple[Interval, Interval]
     """The descriptor's box, which also scales the observed x and y to [-1, 1]."""
@@ -303,6 +308,7 @@ AnyTask = Annotated[
     | FrozenLake4x4Settings
     | FrozenLake5x5Settings
     | FrozenLake8x8Settings
+    | MujocoSettings
     | HalfCheetahSettings
     | AntSettings
     | HumanoidSettings
