@@ -71,6 +71,8 @@ def parse_overrides(overrides: Sequence[str]) -> Pairs:
             raise InputError(f"Expected key=value, got {override!r}.")
         if text == "None":  # as a W&B agent writes a missing value
             value = None
+        elif key == "init" and text not in ("", "null") and text[0] not in "'\"":
+            value = text  # A path may hold anything.
         elif text.startswith(("#", "*", "@", "%")) or (" #" in text and text[0] not in "[{'\""):
             value = text  # A colour or a pattern is no comment or alias.
         else:

@@ -50,6 +50,8 @@ class Independent(Population):
     def propose(self) -> Plan:
         if self.restarts is not None and (iteration := self.counters.iteration):
             weights, paths = self.learner.weights.detach(), self.evaluation["path"]
+            if self.config.init and iteration == 1:  # by now they are in the scale of this task's observations
+                self.restarts.first.copy_(weights)
             taken = self.restarts.next_weights(weights, paths, iteration, self.progress, self.shared_random)
             if taken is not None:
                 self.learner.adopt(taken)

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar, TypeVar
 
 import torch
 from torch import Tensor
@@ -15,7 +16,10 @@ from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError
 from lit_qd.learners.base import Learner
 from lit_qd.learners.guard import DivergenceGuard
+from lit_qd.learners.sac import Sac
+from lit_qd.learners.td3 import Td3
 from lit_qd.networks.actor import Actor
+from lit_qd.networks.rescaling import rescale
 from lit_qd.qd.archive import Archive
 from lit_qd.qd.cells import make_cells
 from lit_qd.qd.labelling import Labeller, label_members
@@ -26,9 +30,13 @@ from lit_qd.settings.population import PopulationSettings
 from lit_qd.tasks.base import Task
 from lit_qd.training.module import Algorithm, Metrics
 
+AnyActor = TypeVar("AnyActor", bound=Actor)
+
 HELD_WINDOW = 25
 HELD_SHARE = 0.8
 LABELLING_BATCH = 64
+CRITIC_LEAD, MOST_LEAD = 2000, 0.25
+"""The updates that critics take before `init`'s policies follow them, and the most of a run that this may last."""
 USUAL_SIZES = (0.1, 30.0)
 """Of the largest raw observation, for which fresh networks' weights are about right."""
 
@@ -64,6 +72,9 @@ class Population(Algorithm):
 
     def use_learner(self, learner: Learner, explorer: Actor, actor: Actor) -> None:
         self.learner = learner
+        explorer, actor, learner.actor = map(self._formed, (explorer, actor, learner.actor))
+        if isinstance(learner, Sac):
+            learner.gaussian = self._formed(learner.gaussian)
         fuse = self.repays_compiling(self.members * learner.settings.episodes)
         self.play, self.play_greedy = Rollout(self.task, explorer, fuse=fuse), Rollout(self.task, actor, fuse=fuse)
         batch = self.members * learner.settings.episodes * self.task.episode_length
@@ -71,6 +82,9 @@ class Population(Algorithm):
         if capacity < batch:
             raise InputError(f"learner.buffer_size should be at least {batch:,}, the steps of one iteration.")
         self.replay = EpisodeReplay(self.task, capacity, self.members, self.config.replay)
+
+    def _formed(self, actor: AnyActor) -> AnyActor:
+        return replace(actor, mlp=self.in_chosen_form(actor.mlp))
 
     def member_weights(self) -> Tensor:
         """Genotypes of `play_greedy`'s actor, `[members, parameters]`."""
@@ -108,20 +122,34 @@ class Population(Algorithm):
     def _guarded_update(self, episodes: Episodes, steps: int) -> Metrics:
         learner = self.learner
         learner.anneal(self.progress)
+        if held := self._holds_init():
+            learner.optimiser.scale_rate(0)
         # On policy, an update should see observations as the members saw them. Fresh members hardly react to any,
         # though, and a first update on raw ones of an extreme size would do lasting harm.
         before = not learner.on_policy or self._unscaled_and_extreme(episodes)
         if before and not all(part.classes for part in self.task.observations):
-            self._rescale(episodes)
+            self._rescale(episodes, held)
         metrics = self.update(episodes, steps)
         if not before:
-            self._rescale(episodes)
+            self._rescale(episodes, held)
         self.divergences += self.guard()
         return metrics
 
-    def _rescale(self, episodes: Episodes) -> None:
-        if self.config.standardise_observations:
-            self.learner.scaled.update(self.task.observe(usable_states(episodes)))
+    def _holds_init(self) -> bool:
+        """`init`'s policies are first scored as they came. A critic that does not know them yet would undo them."""
+        learner = self.learner
+        untaught = isinstance(learner, Td3 | Sac) and learner.updates < CRITIC_LEAD * learner.members
+        return bool(self.config.init) and (not self.counters.iteration or (untaught and self.progress < MOST_LEAD))
+
+    def _rescale(self, episodes: Episodes, keep_actions: bool) -> None:
+        if not self.config.standardise_observations:
+            return
+        learner, scaled = self.learner, self.learner.scaled
+        old = scaled.mean.clone(), scaled.std.clone()
+        scaled.update(self.task.observe(usable_states(episodes)))
+        for weights in (learner.weights, learner.target_weights) if keep_actions else ():
+            if weights is not None:
+                rescale(learner.explorer.mlp, weights.detach(), old, (scaled.mean, scaled.std))
 
     def _unscaled_and_extreme(self, episodes: Episodes) -> bool:
         if self.learner.updates:

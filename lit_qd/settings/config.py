@@ -109,12 +109,23 @@ class CheckpointSettings(Settings):
     every_seconds: NonNegative = 180
 
 
+class NetworkSettings(Settings):
+    """The form of the policies. What is left out is that of `init`'s, or else the algorithm's own."""
+
+    activation: Literal["relu", "tanh"] | None = None
+    output: Literal["tanh", "clip"] | None = None
+    """What keeps continuous actions within their bounds."""
+
+
 class Config(Settings):
     algorithm: AnyAlgorithm
     learner: AnyLearner | None = None
     task: AnyTask
     archive: qd.ArchiveSettings = Field(default_factory=qd.ArchiveSettings)
     replay: ReplaySettings = Field(default_factory=ReplaySettings)
+    init: Annotated[str, Field(min_length=1)] | None = None
+    """A run, a policy file or a saved network, whose policies this run starts from."""
+    network: NetworkSettings = Field(default_factory=NetworkSettings)
     standardise_observations: bool = True
     """Whether networks see observations centred and scaled. Saved policies take raw ones either way."""
     seed: Natural = 0
@@ -132,6 +143,8 @@ class Config(Settings):
     @model_validator(mode="after")
     def _parts_fit(self) -> "Config":
         self.algorithm.require_fit(self.learner.name if self.learner else None, self.trainer.ranks)
+        if self.learner and self.learner.name == "sac" and self.network.output == "clip":
+            raise ValueError("learner=sac ends its policies with a tanh, so it takes none that clip: use td3 or ppo")
         if self.task.discrete is not None and (problem := self.action_mismatch(self.task.discrete)):
             raise ValueError(problem)
         return self

@@ -6,7 +6,7 @@ import warnings
 from abc import ABCMeta
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -23,6 +23,7 @@ from lit_qd.collection.replay import Replay
 from lit_qd.collection.rollout import Rollout
 from lit_qd.errors import InputError, RunError
 from lit_qd.memory import allocating
+from lit_qd.networks.stacked import StackedMLP
 from lit_qd.networks.stateful import Stateful
 from lit_qd.qd.survey import Survey
 from lit_qd.runs.policies import Policies
@@ -35,6 +36,7 @@ from lit_qd.training import saving, stock_trainer
 from lit_qd.training.checkpoints import read_checkpoint
 from lit_qd.training.feed import Feed
 from lit_qd.training.labelling import label
+from lit_qd.training.newcomers import Newcomers
 from lit_qd.training.resuming import schedule_length
 from lit_qd.training.signals import quitting
 
@@ -113,6 +115,7 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
         self.callbacks: list[Callback] = []
         self.saved_replays: list[dict[str, Any]] = []
         """A checkpoint's, one for each rank, until a fit gives them a rank and a device."""
+        self.newcomers = Newcomers() if config.init else None
         self._noted: Metrics = {}
         self._iterating = False
         self._began = 0.0
@@ -127,6 +130,10 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
 
     def learn(self, episodes: Episodes, steps: int) -> Metrics:
         """Learns from their episodes, which took `steps` real steps over all ranks."""
+        raise NotImplementedError
+
+    def admit(self, genotype: Tensor, episodes: Episodes, last: bool) -> Metrics:
+        """In place of `learn`, for each batch of `init`'s policies that was played in place of a proposal."""
         raise NotImplementedError
 
     def policies(self) -> Policies:
@@ -155,6 +162,10 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
     @property
     def qd_offset(self) -> float:
         return (self.config.task.offset or 0.0) * self.task.episode_length
+
+    def in_chosen_form(self, mlp: StackedMLP) -> StackedMLP:
+        """A policy's shape, with what the config's `network` says of it."""
+        return replace(mlp, **self.config.network.model_dump(exclude_none=True))
 
     def repays_compiling(self, episodes: int) -> bool:
         """At so many episodes an iteration. The run's first length decides, so a resumed one uses the same kernels."""
@@ -203,6 +214,18 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
             yield
             self._continue_streams = bookmark()
 
+    def next_plan(self) -> Plan:
+        if self.newcomers is not None and self.newcomers.batches:
+            return Plan(self.newcomers.next_genotypes(self.play.actor, self.device))
+        return self.propose()
+
+    def _digest(self, episodes: Episodes, steps: int) -> Metrics:
+        if self.newcomers is None or not self.newcomers.batches:
+            return self.learn(episodes, steps)
+        genotype = self.newcomers.next_genotypes(self.play.actor, self.device)
+        self.newcomers.batches = self.newcomers.batches[1:]
+        return self.admit(genotype, episodes, last=not self.newcomers.batches)
+
     @contextmanager
     def _own_turn(self) -> Iterator[None]:
         self._iterating = True
@@ -223,7 +246,7 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
         all_failed = failed == evaluations and self.failed_episodes == evaluations * (self.counters.iteration + 1)
         with self._own_turn(), self.timed("learning"):
             self._continue_streams()
-            learned = {name: _number(name, value) for name, value in self.learn(episodes, steps).items()}
+            learned = {name: _number(name, value) for name, value in self._digest(episodes, steps).items()}
 
         counters = self.counters
         counters.iteration += 1
@@ -282,6 +305,8 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
         return batch
 
     def on_fit_start(self) -> None:
+        if self.newcomers is not None and not self.newcomers.arrived:
+            raise InputError(f"The config has init={self.config.init}, which is read by lit_qd.build. Build with that.")
         Graphed.forget_all()
         self.state_dict()  # refuses now what a user's class keeps and no checkpoint could hold
         stock_trainer.set_clocks(self.trainer, self)
