@@ -54,6 +54,7 @@ def require_same_run(saved: Data, module: "Algorithm") -> None:
         raise InputError(f"The checkpoint was saved by {saved['ranks']} rank(s), and resumes only with as many.")
     config = {key: value for key, value in as_plain(module.config.plain()).items() if key not in FREE_KEYS}
     config["task"].pop("workers", None)
+    config["task"].pop("xml", None)  # a run goes on with its own copy of the model
     then = as_plain(saved["config"] | saved.get("facts", {}))
     if difference := first_difference(then, config):
         raise InputError(f"The checkpoint does not match the config: {difference}.")
