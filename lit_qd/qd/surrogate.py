@@ -62,7 +62,7 @@ class Surrogate(nn.Module):
         features = nn.functional.pad(self._features(state, action), (0, 0, 0, -rows % members))
         output = self.mlp(self.weights.detach(), features.unflatten(0, (members, -1))).flatten(0, 1)
         change = self.target_moments.restore(output[:rows, : self.state_size])
-        return self.constrain(self.frame.apply(state, change).clamp(self.limits[0], self.limits[1]))
+        return self.constrain(self.frame.moved(state, change).clamp(self.limits[0], self.limits[1]))
 
     @torch.enable_grad()
     def fit(self, replay: Replay) -> dict[str, float]:

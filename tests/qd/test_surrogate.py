@@ -96,7 +96,7 @@ def test_the_heading_frame_is_lossless_and_blind_to_place_and_heading():
     for _ in range(5):
         before, state = state, task.transition(state, action)
         changes.append(frame.change(before, state))
-        assert_close(frame.apply(before, changes[-1]), state, atol=1e-4, rtol=0)
+        assert_close(frame.moved(before, changes[-1]), state, atol=1e-4, rtol=0)
     assert_close(*torch.stack(changes, dim=1), atol=1e-3, rtol=0)
     assert_close(*frame.inputs(state)[:, :-2], atol=1e-3, rtol=0)
     assert not torch.allclose(*(state - before)[:, :2], atol=1e-3)
