@@ -49,7 +49,7 @@ class ArchiveSearch(Algorithm):
         task.require_room_for(self.batch_size, "algorithm.batch_size or task.episode_length")
         sizes = (task.observation_size, *self.settings.hidden, task.actions.size)
         self.scaled = self.survey.scaler() if config.standardise_observations else ObservationScaler(task.observations)
-        self.actor = Actor(StackedMLP(sizes), task.actions.discrete, self.scaled)
+        self.actor = Actor(self.in_chosen_form(StackedMLP(sizes)), task.actions.discrete, self.scaled)
         floats = 4 * self.batch_size * self.actor.mlp.parameter_count
         require_memory(
             floats, f"A batch of {self.batch_size:,} policies", "`algorithm.batch_size` or `algorithm.hidden`"
@@ -86,6 +86,10 @@ class ArchiveSearch(Algorithm):
         metrics = self.archive.metrics() | {"share_outside": outside, "dropped": self.dropped}
         metrics |= self.task.archive_metrics(self.archive.descriptor[:-1][self.archive.filled])
         return Results(genotype, fitness, descriptor, insertion.cell, insertion.added, insertion.improvement), metrics
+
+    def admit(self, genotype: Tensor, episodes: Episodes, last: bool) -> Metrics:
+        results, metrics = self.insert(genotype, episodes)
+        return metrics | {"children_init": len(results.added), "added_init": int(results.added.sum())}
 
     def policies(self) -> Policies:
         elites, fresh = self.archive.elites(), self._labelled.get(self.counters.iteration)

@@ -45,6 +45,13 @@ class Es(ArchiveSearch):
         """What the agent climbs, for all ranks' samples."""
         return centred_ranks(results.fitness)
 
+    def admit(self, genotype: Tensor, episodes: Episodes, last: bool) -> Metrics:
+        """The agents set out from the best elites."""
+        metrics, elites = super().admit(genotype, episodes, last), self.archive.elites()
+        for agent, row in zip(self.agents, elites["fitness"].argsort(descending=True, stable=True), strict=False):
+            agent.detach().copy_(elites["genotype"][row])
+        return metrics
+
     def propose(self) -> Plan:
         noise = self.noise(self.batch_size // 2)
         self._directions = torch.cat([noise, -noise])

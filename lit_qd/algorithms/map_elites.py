@@ -59,6 +59,14 @@ class EmitterLoop(ArchiveSearch):
             told = tell_all(self.emitter, results)
             return metrics | {name: value.item() if hasattr(value, "item") else value for name, value in told.items()}
         metrics |= {"children_random": len(results.added), "added_random": int(results.added.sum())}
+        return self._begin(metrics)
+
+    def admit(self, genotype: torch.Tensor, episodes: Episodes, last: bool) -> Metrics:
+        metrics = super().admit(genotype, episodes, last)
+        self.keep(episodes)
+        return self._begin(metrics) if last else metrics
+
+    def _begin(self, metrics: Metrics) -> Metrics:
         for emitter in self.emitter.modules():
             if isinstance(emitter, Emitter) and metrics["coverage"]:
                 metrics |= emitter.begin()

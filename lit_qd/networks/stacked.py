@@ -25,6 +25,8 @@ class StackedMLP:
 
     sizes: tuple[int, ...]
     activation: Literal["relu", "tanh"] = "relu"
+    output: Literal["tanh", "clip"] = "tanh"
+    """How `bounded` makes actions of a policy's outputs."""
 
     @cached_property
     def _chunks(self) -> list[int]:
@@ -33,6 +35,10 @@ class StackedMLP:
     @property
     def parameter_count(self) -> int:
         return sum(self._chunks)
+
+    def bounded(self, outputs: Tensor) -> Tensor:
+        """Continuous actions in [-1, 1]."""
+        return outputs.tanh() if self.output == "tanh" else outputs.clamp(-1, 1)
 
     def initial(self, networks: int, gain: float = 1.0, last_gain: float | None = None) -> Tensor:
         """LeCun-uniform weights times `gain`, and zero biases: `[networks, parameters]`."""

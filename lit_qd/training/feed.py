@@ -28,7 +28,7 @@ class Feed:
     def _plan(self) -> Plan:
         # Lightning sets the precision around `training_step` alone, and proposing trains networks too.
         with self.module.trainer.precision_plugin.train_step_context():
-            return self.module.propose()
+            return self.module.next_plan()
 
     def __len__(self) -> int:
         return 10**9

@@ -69,6 +69,7 @@ class Recorder(LabellingCallback):
         if received and module.budget_used < 1:
             self._stopped_by, trainer.should_stop = received, True
         due = module.counters.seconds - self._saved_at >= module.config.checkpoint.every_seconds
+        due |= bool(module.config.init) and module.counters.iteration == 1  # from here on, its source may go
         if due and not trainer.should_stop:
             self.save(trainer)
 

@@ -35,7 +35,9 @@ class ConditionedGradient(Emitter):
         assert isinstance(search.replay, EpisodeReplay)
         self.replay, self.length_scale = search.replay, length_scale
         inputs, *rest = search.actor.mlp.sizes
-        actor = replace(search.actor, mlp=StackedMLP((inputs + len(self.archive.cells.bounds), *rest)))
+        actor = replace(
+            search.actor, mlp=replace(search.actor.mlp, sizes=(inputs + len(self.archive.cells.bounds), *rest))
+        )
         self.critic = Td3(search.task, 1, settings.learner(), actor)
         self.ascend = GradientOperator(search.actor, self.critic.action_slope, settings)
         self.wanted = torch.empty(0)

@@ -1,5 +1,7 @@
 """Children of an actor that learns, by gradients through the surrogate, to reach any descriptor asked of it."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 
@@ -67,7 +69,7 @@ class SurrogateGradient(Emitter):
         assert search.replay is not None
         self.replay = search.replay
         observation_size, *rest = search.actor.mlp.sizes
-        self.mlp = StackedMLP((observation_size + len(self.archive.cells.bounds) + 1, *rest))
+        self.mlp = replace(search.actor.mlp, sizes=(observation_size + len(self.archive.cells.bounds) + 1, *rest))
         self.weights = nn.Parameter(self.mlp.initial(settings.count, gain=3**-0.5))
         self.optimiser = Adam([self.weights], settings.learning_rate, max_norm=1.0, betas=(0.7, 0.95))
         self.critic = Value(settings.count, self.mlp.sizes[0], critic) if critic.steps else None
@@ -112,7 +114,8 @@ class SurrogateGradient(Emitter):
         was_alive = torch.cat([torch.ones_like(alive[:1]), alive[:-1]])
 
         target, insistence = request[:, :-1], INSISTENCE[task.descriptor_reduce] ** request[:, -1]
-        reward, place = task.reward(states[:-1], outputs.tanh(), states[1:]) / self.scales[0], self._unit(states)
+        reward = task.reward(states[:-1], self.mlp.bounded(outputs), states[1:]) / self.scales[0]
+        place = self._unit(states)
         if task.descriptor_reduce == "final":
             distance = ((place - target).square().sum(-1) + 1e-6).sqrt()
             reward = (reward - insistence * distance.diff(dim=0) / self.scales[1]) / (1 + insistence)
@@ -134,7 +137,9 @@ class SurrogateGradient(Emitter):
         states, inputs, outputs = [state], [torch.cat([self._seen(state), request], dim=-1)], []
         for _ in range(self.settings.rollout_steps):
             outputs.append(self.mlp.forward(layers, inputs[-1].unflatten(0, (len(self.weights), -1))).flatten(0, 1))
-            states.append(step(states[-1], (outputs[-1] + ACTION_NOISE * torch.randn_like(outputs[-1])).tanh()))
+            states.append(
+                step(states[-1], self.mlp.bounded(outputs[-1] + ACTION_NOISE * torch.randn_like(outputs[-1])))
+            )
             inputs.append(torch.cat([self._seen(states[-1]), request], dim=-1))
         return torch.stack(states), torch.stack(inputs), torch.stack(outputs)
 
