@@ -3,7 +3,8 @@
 Hydra composes the groups. Files are layered here: Hydra keeps a replaced choice's keys, which broke 9 of 43 presets.
 """
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,20 @@ def resumed_config(folder: RunFolder, overrides: Sequence[str], trust: bool) -> 
     return config
 
 
+def with_changed_task(trained: Config, overrides: Sequence[str]) -> Config:
+    """For playing a run's policies. Code that an override names is the user's own, and needs no trust."""
+    pairs = parse_overrides(overrides)
+    for key, _ in pairs:
+        if key.split(".")[0] != "task":
+            hint = f"Did you mean task.{key}?" if key.split(".")[0] in type(trained.task).model_fields else ""
+            raise InputError(f"Only task.KEY=VALUE can change for a trained run, not {key}. {hint}".strip())
+    if not pairs:
+        return trained
+    config = with_values(trained.plain(), pairs)
+    serve(config.user_code)
+    return config
+
+
 def with_values(plain: Data, pairs: Pairs) -> Config:
     """Applies overrides to what `Config.plain` gave, and checks the result."""
     return check(interpolated(_overridden(as_written(plain), pairs, CONFIGS, ConfigFiles())))
@@ -65,7 +80,7 @@ def with_values(plain: Data, pairs: Pairs) -> Config:
 
 def parse_overrides(overrides: Sequence[str]) -> Pairs:
     pairs = []
-    for override in overrides:
+    for override in rejoined(overrides):
         key, equals, text = override.lstrip("+").partition("=")
         if not (key and equals):
             raise InputError(f"Expected key=value, got {override!r}.")
@@ -81,17 +96,41 @@ def parse_overrides(overrides: Sequence[str]) -> Pairs:
     return pairs
 
 
+def rejoined(words: Sequence[str]) -> Iterator[str]:
+    """A shell splits `key={hip: 0}` at its space, unless it is quoted."""
+    rest = list(words)
+    while rest:
+        word = rest.pop(0)
+        while rest and "=" not in rest[0] and _is_open(word.partition("=")[2]):
+            word += f" {rest.pop(0)}"
+        yield word
+
+
+def _is_open(text: str) -> bool:
+    return text.startswith(("{", "[")) and sum(map(text.count, "{[")) > sum(map(text.count, "}]"))
+
+
 def _load(path: Path, reader: ConfigFiles, trust: bool, is_base: bool = False) -> Data:
     """The files that `defaults` names, then its groups, then the file's own keys: each laid over the last."""
     if run := RunFolder.owning(path):
         return _saved(run, trust, is_base)
     own = reader.read(path)
+    if isinstance(task := own.get("task"), dict) and "xml" in task:
+        own["task"] = task | {"xml": _beside(path, task["xml"])}
+    if "init" in own:
+        own["init"] = _beside(path, own["init"])
     bases, groups = _defaults(own.pop("defaults", None) or [], path)
     data: Data = {}
     for base in bases:
         data = _overlay(data, _load(find(base, path.parent), reader, trust, is_base=True))
     chosen, values = _split_choices(list(own.items()))
     return _overlay(_overlay(data, _chosen(groups | chosen, path.parent, reader)), dict(values))
+
+
+def _beside(file: Path, name: Any) -> Any:
+    """A path in a config file is looked for beside that file, and otherwise from the working folder."""
+    is_there = isinstance(name, str) and name and os.path.exists(file.parent / name)  # noqa: PTH110 (never raises)
+    return str(file.parent / name) if is_there else name
 
 
 def _saved(run: RunFolder, trust: bool, is_base: bool) -> Data:

@@ -1,9 +1,9 @@
 """Arguments that several commands take."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Action, ArgumentError, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lit_qd.errors import InputError
 from lit_qd.runs.folder import RunFolder
@@ -27,6 +27,9 @@ def add_run(parser: ArgumentParser, plays: bool = False) -> None:
     """`plays`: whether the command builds the run's task and plays episodes."""
     parser.add_argument("folder", metavar="RUN", help="a run folder")
     if plays:
+        parser.add_argument(
+            "overrides", nargs="*", metavar="task.KEY=VALUE", help="changes to the task, such as task.gravity_scale=2"
+        )
         parser.add_argument("--seed", type=whole_number(0), default=0, metavar="N", help="for the episodes (default 0)")
         parser.add_argument("--trust", action="store_true", help="run the code that the run names")
 
@@ -35,7 +38,22 @@ def add_policy_choice(parser: ArgumentParser) -> None:
     choice = parser.add_mutually_exclusive_group(required=True)
     choice.add_argument("--best", action="store_true", help="the policy with the highest fitness")
     choice.add_argument("--member", type=whole_number(0), metavar="I", help="a member or elite, numbered from 0")
-    choice.add_argument("--descriptor", type=float, nargs="+", metavar="X", help="the policy nearest this descriptor")
+    choice.add_argument(
+        "--descriptor", action=_Numbers, nargs="+", metavar="X", help="the policy nearest this descriptor"
+    )
+
+
+class _Numbers(Action):
+    """They end where the overrides begin."""
+
+    def __call__(self, parser: ArgumentParser, arguments: Namespace, words: Any, option: str | None = None) -> None:
+        ends = [at for at, word in enumerate(words) if at and "=" in word and hasattr(arguments, "overrides")]
+        if ends:
+            words, arguments.overrides = words[: ends[0]], [*(arguments.overrides or ()), *words[ends[0] :]]
+        try:
+            setattr(arguments, self.dest, [float(word) for word in words])
+        except ValueError:
+            raise ArgumentError(self, f"should be numbers, not {' '.join(words)!r}") from None
 
 
 def chosen_index(arguments: Namespace, policies: "Policies") -> int:
@@ -48,11 +66,15 @@ def chosen_index(arguments: Namespace, policies: "Policies") -> int:
     return int(arguments.member)
 
 
-def output_file(text: str, *suffixes: str) -> Path:
-    """No file of a run has one of these suffixes, so none can be overwritten."""
+def output_file(text: str, *suffixes: str, option: str = "--out") -> Path:
+    """Refuses a file that is part of a run."""
     path = Path(text)
     if path.suffix.lower() not in suffixes or path.is_dir():
-        raise InputError(f"--out should name a {' or '.join(suffixes)} file, not {text}.")
+        raise InputError(f"{option} should name a {' or '.join(suffixes)} file, not {text}.")
+    for run in map(RunFolder, path.parent.resolve().joinpath(path.name).parents[:2]):
+        own = (run.metrics_file, *run.plots.glob("*.png"))
+        if path.exists() and run.has_results and any(file.exists() and file.samefile(path) for file in own):
+            raise InputError(f"{text} is part of the run {run.path}. Give {option} another name.")
     return path
 
 

@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 
 from lit_qd.cli.arguments import add_policy_choice, add_run, chosen_index, output_file
 from lit_qd.cli.imports import heavy_imports
+from lit_qd.compose import with_changed_task
 from lit_qd.reports.tables import number
 from lit_qd.runs.folder import RunFolder
 
@@ -19,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     folder, out = RunFolder.open(arguments.folder), output_file(arguments.out, ".gif", ".mp4")
-    config = folder.trusted_config(arguments.trust)
+    config = with_changed_task(folder.trusted_config(arguments.trust), arguments.overrides)
     if sys.platform == "linux" and not arguments.path:
         # MuJoCo reads this when it is first imported, and its own default needs a display.
         os.environ.setdefault("MUJOCO_GL", "egl")
@@ -33,4 +34,4 @@ def run(arguments: Namespace) -> None:
     clip = record(config, policies, index, arguments.seed, arguments.path)
     save(clip, out)
     print(f"Wrote {out}: policy {index}, {clip.steps:,} steps, return {number(clip.episode_return)}.")
-    print(f"The policy has {policies.label(index)}.")
+    print(f"{'In the unchanged task, the' if arguments.overrides else 'The'} policy has {policies.label(index)}.")

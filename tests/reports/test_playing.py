@@ -1,9 +1,12 @@
 """`evaluate` and `render`."""
 
+import csv
 import json
+import math
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import imageio.v3 as imageio
 import mujoco
@@ -70,6 +73,69 @@ def test_a_task_that_has_changed_is_refused(run, capsys):
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
     assert cli("evaluate", folder) == 2
     assert "have changed" in capsys.readouterr().err
+
+
+def rows_of(file):
+    with file.open(newline="", encoding="utf-8") as text:
+        return list(csv.DictReader(text))
+
+
+def files_of(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_table_has_each_policys_scores_in_the_changed_task(trained, tmp_path, capsys):
+    folder, table = trained("maze"), tmp_path / "new" / "table.csv"
+    policies, before = lit_qd.load(folder), files_of(folder)
+    # Episodes of one step, split by the shell at its space: the reward is minus the distance to the goal.
+    found = scores(capsys, folder, "task.goal=[0.5,", "0.25]", "--table", table, "task.episode_length=1")
+    rows = [[float(cell) for cell in row.values()] for row in rows_of(table)]
+    assert list(rows_of(table)[0])[:4] == ["member", "fitness", *policies.descriptor_names]
+    assert [row[0] for row in rows] == list(range(len(policies)))
+    assert [row[1] for row in rows] == pytest.approx([-math.dist(row[2:4], (0.5, 0.25)) for row in rows], abs=1e-5)
+    assert [row[-1] for row in rows] == policies.fitness.tolist()
+    assert found["corrected_max_fitness"] == rows[found["best_member"]][1] == max(row[1] for row in rows)
+    assert found["qd_score"] == scores(capsys, folder)["qd_score"] and files_of(folder) == before
+
+
+def test_a_populations_table_matches_its_printed_scores(trained, tmp_path, capsys):
+    words = (trained("cheetah"), "--episodes", 2, "--table", tmp_path / "table.csv")
+    whole, weak = scores(capsys, *words), scores(capsys, *words, "task.actuator_scale={'*':", "0}")
+    assert [float(row["fitness"]) for row in rows_of(tmp_path / "table.csv")] == pytest.approx(
+        [member["return"] for member in weak["members"]]
+    )
+    assert weak["return_mean"] != whole["return_mean"]
+
+
+def test_names_in_a_table_stay_text_and_the_descriptor_may_change(cart, tmp_path, capsys):
+    descriptor = "task.descriptor={info: [x], bounds: [[0, 50]], names: ['=1+1, ü']}"
+    assert scores(capsys, cart, "--trust", descriptor, "--table", tmp_path / "table.csv")["corrected_coverage"] > 0
+    assert list(rows_of(tmp_path / "table.csv")[0])[2:4] == ["'=1+1, ü", "fitness_std"]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--table", "metrics.csv"], "part of the run"),
+        (["--table", "checkpoints/../metrics.csv"], "part of the run"),
+        (["--table", "table.xlsx"], "--table should name a .csv"),
+        (["seed=1"], "Only task.KEY=VALUE"),
+        (["goal=[0, 0]"], "Did you mean task.goal?"),
+        (["task.gaol=[0, 0]"], "Did you mean task.goal?"),
+        (["task=half_cheetah"], "2 observations and 2 actions"),
+    ],
+)
+def test_bad_changes_and_tables(run, monkeypatch, capsys, words, cause):
+    monkeypatch.chdir(run("maze"))
+    before = files_of(Path())
+    assert cli("evaluate", ".", *words) == 2
+    assert cause in capsys.readouterr().err and files_of(Path()) == before
+
+
+def test_a_video_shows_the_changed_task(trained, tmp_path, capsys):
+    out = tmp_path / "short.gif"
+    assert cli("render", trained("maze"), "--out", out, "--descriptor", 0, -0.5, "task.episode_length=3") == 0
+    assert " 3 steps" in capsys.readouterr().out
 
 
 def test_a_users_code_runs_only_with_trust(cart, tmp_path, capsys):
