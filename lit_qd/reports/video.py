@@ -21,14 +21,14 @@ from lit_qd.runs.files import replacing
 from lit_qd.runs.policies import Policies
 from lit_qd.seeding import SEEDS
 from lit_qd.settings.config import Config
-from lit_qd.settings.tasks import AntArenaSettings, LocomotionSettings
+from lit_qd.settings.tasks import AntArenaSettings, LocomotionSettings, MujocoSettings
 from lit_qd.tasks.adapters.gym_task import GymnasiumTask
 
 WIDTH, HEIGHT = 480, 368
 MOST_FRAMES = 400
 MOST_FPS = 30
 PATH_SECONDS = 5
-MUJOCO_TASKS = (LocomotionSettings, AntArenaSettings)
+MUJOCO_TASKS = (MujocoSettings, LocomotionSettings, AntArenaSettings)
 GL_HINT = (
     "To draw without a display, install EGL (Debian and Ubuntu: apt-get install libegl1 libgl1 libgl1-mesa-dri), "
     "or install OSMesa (apt-get install libosmesa6) and set MUJOCO_GL=osmesa. --path draws the path alone, with no GL."
@@ -57,7 +57,7 @@ def record(config: Config, policies: Policies, index: int, seed: int, path_only:
         if isinstance(settings, MUJOCO_TASKS) and not path_only:
             simulated: Any = task
             stride = _stride(steps, 1 / simulated.step_seconds)
-            frames = _mujoco_frames(simulated.model, simulated.qpos(states[::stride]).numpy())
+            frames = _mujoco_frames(simulated, simulated.qpos(states[::stride]).numpy())
             fps = 1 / (stride * simulated.step_seconds)
         else:
             stride = _stride(steps, steps / PATH_SECONDS)
@@ -107,16 +107,24 @@ def _needing_gl() -> Iterator[None]:
         raise RunError(f"MuJoCo cannot start OpenGL ({type(error).__name__}: {error}).\n{GL_HINT}") from error
 
 
-def _mujoco_frames(model: Any, poses: np.ndarray) -> list[np.ndarray]:
-    """`poses`: `[frames, nq]`. The camera follows the first body."""
+def _mujoco_frames(task: Any, poses: np.ndarray) -> list[np.ndarray]:
+    """`poses`: `[frames, nq]`. The task aims the camera."""
     import mujoco
 
-    data, camera, frames = mujoco.MjData(model), mujoco.MjvCamera(), []
-    camera.distance, camera.azimuth, camera.elevation = 5, 90, -25
-    # A fast runner would leave the drawn floor behind, so it has no edge, and squares of a metre.
+    model = task.model
+    data, camera, options, frames = mujoco.MjData(model), mujoco.MjvCamera(), mujoco.MjvOption(), []
+    if task.keyframe >= 0:
+        mujoco.mj_resetDataKeyframe(model, data, task.keyframe)  # for its mocap bodies
+    # A fast runner would leave the drawn floor behind, so it has no edge. Its squares then need a size in metres.
     floors = model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE
+    edged = floors & (model.geom_size[:, 0] > 0) & (model.geom_matid >= 0)
+    model.mat_texrepeat[model.geom_matid[edged]] = 1
     model.geom_size[floors, :2] = 0
-    model.mat_texrepeat[model.geom_matid[floors]] = 1
+    # Files keep collision shapes in hidden groups, and some have no others.
+    groups = model.geom_group[model.body_treeid[model.geom_bodyid] >= 0].clip(0, len(options.geomgroup) - 1)
+    options.geomgroup[groups] |= not options.geomgroup[groups].any()
+    buffer = model.vis.global_
+    buffer.offwidth, buffer.offheight = max(buffer.offwidth, WIDTH), max(buffer.offheight, HEIGHT)
     with _needing_gl():
         renderer = mujoco.Renderer(model, HEIGHT, WIDTH)
     with renderer:
@@ -126,8 +134,8 @@ def _mujoco_frames(model: Any, poses: np.ndarray) -> list[np.ndarray]:
         for pose in poses:
             data.qpos[:] = pose
             mujoco.mj_forward(model, data)
-            camera.lookat[:] = *data.xpos[1, :2], 0.7
-            renderer.update_scene(data, camera)
+            task.aim(camera, data)
+            renderer.update_scene(data, camera, options)
             frames.append(renderer.render())
     return frames
 

@@ -10,15 +10,18 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
+from zlib import crc32
 
 from filelock import FileLock, Timeout
 
 from lit_qd.errors import InputError
 from lit_qd.migrations import upgraded_config
-from lit_qd.runs.files import write_text, writing
+from lit_qd.runs.files import replacing, write_text, writing
 from lit_qd.runs.metrics import Row, read_metrics
 from lit_qd.settings.checking import check
 from lit_qd.settings.config import Config
+from lit_qd.settings.tasks import MujocoSettings
 from lit_qd.settings.user_modules import serve
 from lit_qd.settings.yaml_text import parse_yaml, read_yaml
 
@@ -34,6 +37,7 @@ class RunFolder:
         self.summary_file = self.path / "summary.json"
         self.policies_file = self.path / "policies.safetensors"
         self.checkpoint_file = self.path / "checkpoints" / "last.ckpt"
+        self.model_file = self.path / "model.mjz"
         self.report_file = self.path / "report.html"
         self.plots = self.path / "plots"
         self._lock = FileLock(self.path / ".lock", blocking=False)
@@ -56,9 +60,17 @@ class RunFolder:
         folder = cls(path)
         parse_yaml(config.as_yaml().encode(), "The config")  # A run that could not be opened again is not begun.
         folder.require_unused()
+        model = None
+        if isinstance(config.task, MujocoSettings):
+            from lit_qd.runs.model_file import packed_model
+
+            model = packed_model(config.task.xml)
         with folder.locked():
             folder.require_unused()
             folder.write_config(config)
+            if model:
+                with replacing(folder.model_file) as file:
+                    file.write(model)
         return folder
 
     @staticmethod
@@ -110,6 +122,7 @@ class RunFolder:
         if not (self.checkpoint_file.exists() or self.policies_file.exists()):
             shutil.rmtree(self.path / "wandb", ignore_errors=True)
             self.metrics_file.unlink(missing_ok=True)
+            self.model_file.unlink(missing_ok=True)
             self.config_file.unlink(missing_ok=True)
 
     def require_inside(self, *paths: Path) -> None:
@@ -143,11 +156,35 @@ class RunFolder:
         return self.summary_file.is_file()
 
     def config_data(self) -> dict[str, Any]:
-        """Not yet checked."""
+        """Not yet checked. It builds the run's task wherever the run is now."""
+        return self.with_own_model(self._recorded())
+
+    def with_own_model(self, data: dict[str, Any]) -> dict[str, Any]:
+        """A config of this run, with `task.xml` turned to the run's copy. The user's file may have changed or gone."""
+        task = data.get("task")
+        if isinstance(task, dict) and "xml" in task and self.model_file.is_file():
+            return data | {"task": task | {"xml": str(self.model_file.absolute())}}
+        return data
+
+    def model_identity(self) -> dict[str, str]:
+        """What tells this run's robot from another, where the file's name does not."""
+        if not self.model_file.is_file():
+            return {}
+        try:
+            with ZipFile(self.model_file) as archive:
+                sums = sorted(member.CRC for member in archive.infolist())
+        except (OSError, BadZipFile) as error:
+            raise InputError(f"Cannot read {self.model_file}: {error}.") from None
+        return {"task.xml": f"the model with checksum {crc32(repr(sums).encode()):08x}"}
+
+    def _recorded(self) -> dict[str, Any]:
         return upgraded_config(read_yaml(self.config_file, saved=True))
 
     def config(self) -> Config:
-        data = self.config_data()
+        """As it was recorded, for reports and comparisons."""
+        return self._checked(self._recorded())
+
+    def _checked(self, data: dict[str, Any]) -> Config:
         try:
             return check(data)
         except InputError as error:
@@ -155,7 +192,7 @@ class RunFolder:
 
     def trusted_config(self, trust: bool) -> Config:
         """The config, for a command that will build its task and so run any code that it names."""
-        config = self.config()
+        config = self._checked(self.config_data())
         if config.user_code and not trust:
             what = "code to run or environment variables to read" if config.references else "code to run"
             raise InputError(f"{self.path} names {what}: {', '.join(config.user_code)}. If you trust it, add --trust.")
@@ -163,6 +200,9 @@ class RunFolder:
         return config
 
     def write_config(self, config: Config) -> None:
+        if self.model_file.is_file():  # The record keeps the name of the user's file.
+            task = config.task.model_copy(update={"xml": self._recorded()["task"]["xml"]})
+            config = config.model_copy(update={"task": task})
         write_text(self.config_file, config.as_yaml())
 
     def metrics(self) -> list[Row]:

@@ -121,6 +121,13 @@ class FrozenLake8x8Settings(FrozenLakeSettings):
 
 class MujocoSettings(RobotSettings, TaskSettings):
     name: Literal["mujoco"] = "mujoco"
+    episode_length: Count = 100
+    descriptor: Literal["feet", "position"] = "feet"
+    """A robot without feet is described by its position."""
+
+    @property
+    def user_code(self) -> list[str]:
+        return [*self.functions, *super().user_code]
 
 
 class LocomotionSettings(PhysicsSettings, TaskSettings):

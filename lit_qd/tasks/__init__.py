@@ -23,6 +23,7 @@ _CLASSES = {
     settings.PointMazeSettings: "builtin.point_maze.PointMaze",
     settings.PointWallsSettings: "builtin.point_walls.PointWalls",
     settings.FrozenLakeSettings: "builtin.frozen_lake.FrozenLake",
+    settings.MujocoSettings: "builtin.robot.Robot",
     settings.HalfCheetahSettings: "builtin.locomotion.HalfCheetah",
     settings.AntSettings: "builtin.locomotion.Ant",
     settings.HumanoidSettings: "builtin.locomotion.Humanoid",

@@ -16,6 +16,7 @@ from tests.tasks.support import play, random_actions, states_of, task_of
 
 CONFIGS = {path.name.removesuffix(".yaml"): path for path in (files("lit_qd.configs") / "task").iterdir()}
 NEEDED = {
+    "mujoco": {"xml": "examples/robots/quadruped.xml"},
     "gymnasium": {"id": "Pendulum-v1", "descriptor": {"observation": [0, 1]}},
     "torchrl": {"factory": "tests.tasks.own_tasks.Walk", "episode_length": 20},
     "custom": {"factory": "tests.tasks.own_tasks.Slide"},

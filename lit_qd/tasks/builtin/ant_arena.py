@@ -34,6 +34,7 @@ class AntArena(Simulated):
         super().__init__(settings)
         self.observations = (ObservationPart((self.nq + self.nv,)),)
         self.descriptor_bounds = settings.arena
+        self.descriptor_names = ("final x (m)", "final y (m)")
         self.noisy = settings.random_start
         self.start_noise *= settings.random_start
         # Standing. The model's default pose has the ankles outside their limits.
@@ -52,7 +53,6 @@ class AntArena(Simulated):
             joint.damping[0] = 0 if is_root else JOINT_DAMPING
         for actuator in spec.actuators:
             actuator.gear[0] = GEAR
-        spec.geom("floor").size[:2] = 0  # Drawn without an edge.
         for (x0, y0), (x1, y1) in self.settings.walls:
             half_turn = math.atan2(y1 - y0, x1 - x0) / 2
             spec.worldbody.add_geom(
@@ -75,7 +75,7 @@ class AntArena(Simulated):
         return state[..., :2]
 
     def body_frame(self) -> HeadingFrame:
-        return HeadingFrame(self.nq, self.nv, self.step_seconds)
+        return HeadingFrame(self.state_size, self.readouts, self.nq, self.step_seconds)
 
     def layout(self) -> Layout:
         (left, right), (bottom, top) = self.settings.arena

@@ -31,6 +31,7 @@ class FrozenLake(Task):
         self.noisy = settings.slippery
         self.observations = (ObservationPart(classes=len(self.letters)),)
         self.descriptor_bounds = ((-0.5, self.width - 0.5), (-0.5, self.height - 0.5))
+        self.descriptor_names = ("final column", "final row")
         buffers = {
             "start": torch.tensor(divmod(self.letters.index("S"), self.width)).float(),
             "moves": torch.tensor(MOVES),

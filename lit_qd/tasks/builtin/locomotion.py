@@ -10,15 +10,14 @@ from torch import Tensor
 from lit_qd.networks.spaces import ObservationPart
 from lit_qd.settings.tasks import LocomotionSettings
 from lit_qd.tasks.builtin.contact_forces import add_contact_forces
-from lit_qd.tasks.builtin.simulated import Rows, Simulated
+from lit_qd.tasks.builtin.footed import Footed
+from lit_qd.tasks.builtin.simulated import Rows
 
 
-class Locomotion(Simulated):
+class Locomotion(Footed):
     """The readouts are [the rest of the observation, feet on the floor, forward velocity]."""
 
     noisy = True
-    fields: ClassVar[tuple[str, ...]] = ("sensordata",)
-    feet: ClassVar[tuple[str, ...]]
     forward_weight: ClassVar[float] = 1.0
     control_weight: ClassVar[float]
     healthy_reward: ClassVar[float] = 1.0
@@ -26,37 +25,21 @@ class Locomotion(Simulated):
     def __init__(self, settings: LocomotionSettings) -> None:
         super().__init__(settings)
         self.two_mode = settings.name.endswith("_two_mode")
-        hidden = 2 if self.free_root else 1  # Policies do not see where on the floor they are.
-        self.contacts = slice(self.state_size - 1 - len(self.feet), self.state_size - 1)
-        self.observed = slice(hidden, self.contacts.start)
-        self.observations = (ObservationPart((self.contacts.start - hidden,)),)
-        if settings.descriptor == "feet":
-            self.described, self.descriptor_reduce = self.contacts, "mean"
-            self.descriptor_bounds = ((0.0, 1.0),) * len(self.feet)
+        self.hidden = 2 if self.free_root else 1  # Policies do not see where on the floor they are.
+        self.observed = slice(self.hidden, self.contacts.start)
+        self.observations = (ObservationPart((self.contacts.start - self.hidden,)),)
+        if settings.descriptor == "position":
+            self._describe_by_position(range(self.hidden), [(-settings.reach, settings.reach)] * self.hidden)
         else:
-            self.described = slice(hidden)
-            self.descriptor_bounds = ((-settings.reach, settings.reach),) * hidden
+            self._describe_by_feet()
 
     def _edit(self, spec: mujoco.MjSpec) -> None:
-        geom = mujoco.mjtObj.mjOBJ_GEOM
-        for foot in self.feet:
-            spec.add_sensor(
-                type=mujoco.mjtSensor.mjSENS_CONTACT,
-                objtype=geom,
-                objname=foot,
-                reftype=geom,
-                refname="floor",
-                intprm=[
-                    1 << int(mujoco.mjtConDataField.mjCONDATA_FOUND),
-                    0,
-                    1,
-                ],  # field, no reduction, one slot
-            )
+        super()._edit(spec)
         if "cfrc_ext" in self.fields:
             add_contact_forces(spec)
 
     def _readouts(self, rows: Rows) -> list[np.ndarray]:
-        return [*self._more_observations(rows), self.batch.bind("sensordata")[rows] > 0]
+        return [*self._more_observations(rows), *super()._readouts(rows)]
 
     def _more_observations(self, rows: Rows) -> list[np.ndarray]:
         return []
@@ -89,9 +72,8 @@ class Locomotion(Simulated):
         """The contact forces end the observation: six numbers for each of the ant's or humanoid's 13 bodies."""
         return state[..., self.observed.stop - 6 * 13 : self.observed.stop].square().sum(-1)
 
-    def describe(self, state: Tensor) -> Tensor:
-        values = state[..., self.described]
-        return values.clamp(0, 1) if self.descriptor_reduce == "mean" else values
+    def _place(self, state: Tensor) -> Tensor:
+        return state[..., : self.hidden]
 
     def member_scores(self, states: Tensor, actions: Tensor, alive: Tensor) -> dict[str, Tensor]:
         if not self.two_mode:

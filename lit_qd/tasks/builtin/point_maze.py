@@ -18,6 +18,7 @@ class PointMaze(Task):
     observations = (ObservationPart((2,)),)
     actions = ActionSpace(2)
     descriptor_bounds = ((-1.0, 1.0), (-1.0, 1.0))
+    descriptor_names = ("final x", "final y")
     goal: Tensor
     start: Tensor
     start_spread: Tensor

@@ -28,6 +28,7 @@ class PointWalls(Task):
         super().__init__(settings)
         self.settings = settings
         self.descriptor_bounds = settings.arena
+        self.descriptor_names = ("final x", "final y")
         self.register_buffer("goal", torch.tensor(settings.goal), persistent=False)
         self.register_buffer("corners", torch.tensor(settings.arena).T.contiguous(), persistent=False)
         self.register_buffer("walls", torch.tensor(settings.walls).view(-1, 2, 2), persistent=False)

@@ -1,0 +1,54 @@
+"""Reading a user's MJCF file, and packing it with its includes and meshes into the one file that a run keeps."""
+
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import mujoco
+
+from lit_qd.errors import InputError
+
+PACKED = ".mjz"
+
+
+def read_model(name: str) -> mujoco.MjSpec:
+    path = Path(name).expanduser()
+    if not path.is_file():
+        folder = path if path.is_dir() else path.parent
+        near = ", ".join(str(file) for file in sorted(folder.glob("*.xml"))[:20])
+        raise InputError(f"task.xml: there is no file {path}.{f' Its folder has {near}.' * bool(near)}")
+    with loading(name):
+        return mujoco.MjSpec.from_file(str(path.resolve()))
+
+
+def packed_model(name: str) -> bytes:
+    """MuJoCo's own archive. The model is saved as it was written, so it compiles to the same numbers."""
+    if Path(name).suffix == PACKED:
+        return Path(name).expanduser().read_bytes()
+    spec = read_model(name)
+    spec.compiler.savecompiled = False
+    with loading(name), tempfile.TemporaryDirectory() as folder:
+        archive = Path(folder, f"model{PACKED}")
+        spec.encode(str(archive), spec.compile())
+        return archive.read_bytes()
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Reports MuJoCo's refusal of a file under its name, hides its warnings, and leaves its log file off for good."""
+    config = mujoco.MjLogConfig.get()
+    to_console = config.logto_console
+    config.logto_file = config.logto_console = False
+    config.set()
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            yield
+    except InputError:
+        raise
+    except (ValueError, mujoco.FatalError) as error:
+        raise InputError(f"MuJoCo cannot load {name}: {' '.join(str(error).split())}") from None
+    finally:
+        config.logto_console = to_console
+        config.set()
