@@ -205,14 +205,6 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
 
     # One iteration.
 
-    def plan(self) -> Plan:
-        """`propose`, unless a base class has a use of its own for this iteration."""
-        return self.propose()
-
-    def take_in(self, episodes: Episodes, steps: int) -> Metrics:
-        """`learn`, or that base class's answer to its own plan."""
-        return self.learn(episodes, steps)
-
     @contextmanager
     def beginning_iteration(self) -> Iterator[None]:
         """Goes round proposing and playing. Callbacks run between this and `training_step`."""
@@ -226,11 +218,11 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
         """`init`'s policies come before all else."""
         if self.newcomers is not None and self.newcomers.batches:
             return Plan(self.newcomers.next_genotypes(self.play.actor, self.device))
-        return self.plan()
+        return self.propose()
 
     def _digest(self, episodes: Episodes, steps: int) -> Metrics:
         if self.newcomers is None or not self.newcomers.batches:
-            return self.take_in(episodes, steps)
+            return self.learn(episodes, steps)
         genotype = self.newcomers.next_genotypes(self.play.actor, self.device)
         self.newcomers.batches = self.newcomers.batches[1:]
         return self.admit(genotype, episodes, last=not self.newcomers.batches)

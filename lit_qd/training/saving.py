@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from lit_qd import distributed
 from lit_qd.errors import InputError
 from lit_qd.migrations import FORMAT_VERSION
+from lit_qd.runs.folder import RunFolder
 from lit_qd.seeding import seeded
 from lit_qd.settings.checking import check
 from lit_qd.settings.custom import import_path
@@ -68,7 +69,7 @@ def module_from(path: Path, kind: type[Kind], trust: bool, task: Task | None) ->
         saved = checkpoint["lit_qd"]
         if (name := saved.get("facts", {}).get(CLASS, kind.__qualname__)) != kind.__qualname__:
             raise InputError(f"It holds a {name}, not a {kind.__qualname__}. Use {name}.load_from_checkpoint.")
-        config = check(saved_settings(saved))
+        config = check(RunFolder(path.parent.parent).with_own_model(saved_settings(saved)))
     if not trust and (code := [name for name in config.user_code if name.replace(":", ".") != import_path(kind)]):
         raise InputError(f"{path} names code to run: {', '.join(code)}. If you trust it, give trust=True.")
     with resuming():
