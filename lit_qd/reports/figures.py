@@ -1,8 +1,10 @@
 """What every picture shares."""
 
+import textwrap
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -13,6 +15,10 @@ from matplotlib.ticker import EngFormatter, NullFormatter
 from lit_qd.runs.files import replacing
 
 FITNESS_COLOURS = "viridis"
+CHOSEN = "#e8590c"
+GREY = "#999999"
+STAR: dict[str, Any] = {"marker": "*", "ms": 16, "mfc": "white", "mec": "black"}
+"""Marks the best policy."""
 PANEL_INCHES = (4.0, 2.8)
 PANEL_COLUMNS = 3
 
@@ -35,6 +41,11 @@ def picture(path: Path) -> Iterator[Figure]:
 def colour(index: int) -> str:
     """Twenty colours, with the ten strong ones first."""
     return matplotlib.colors.to_hex(matplotlib.colormaps["tab20"]((2 * index + index // 10 % 2) % 20))
+
+
+def wrapped(label: str, width: int = 40) -> str:
+    """A user's label, in up to three lines, so that it leaves room for the picture."""
+    return textwrap.fill(label, width, max_lines=3, placeholder=" …")
 
 
 def curve_panels(figure: Figure, titles: list[str], against: str) -> list[Axes]:

@@ -1,100 +1,165 @@
-"""report.html: one file, with its pictures, style and script inside."""
+"""report.html: one file, with its data, style and script inside. The script, in web/, does the drawing."""
 
 import base64
-import shlex
-from pathlib import Path
+import zlib
+from pathlib import PurePath
 from typing import Any
 
 import matplotlib
 import numpy as np
 from jinja2 import Environment, PackageLoader
 
-from lit_qd.reports.archive_map import ArchiveMap
-from lit_qd.reports.figures import FITNESS_COLOURS, colour
-from lit_qd.reports.plots import member_paths
-from lit_qd.reports.scene import Scene, scene_of
+from lit_qd.networks.label import Label
+from lit_qd.reports.archive_map import WORST_SHARE, ArchiveMap, axis_names
+from lit_qd.reports.charts import STEPS, Chart
+from lit_qd.reports.figures import CHOSEN, FITNESS_COLOURS, colour
+from lit_qd.reports.meanings import meaning
+from lit_qd.reports.paths import Paths
+from lit_qd.reports.plots import best_first
+from lit_qd.reports.scene import Scene
 from lit_qd.reports.tables import SCORES, number, without_lucky_best
-from lit_qd.runs.folder import RunFolder
 from lit_qd.runs.policies import Policies
 from lit_qd.settings.config import Config
 
-WIDTH = 1000
-MOST_CELLS = 10_000
-"""A larger archive shows its best cells, so that the page stays small."""
-
-
-class View:
-    """A scene in an SVG's whole-number coordinates."""
-
-    def __init__(self, scene: Scene, height: int = 750) -> None:
-        self.scene, span = scene, scene.high - scene.low
-        self.size = np.array([WIDTH, round(WIDTH * span[1] / span[0]) if scene.to_scale else height])
-
-    def points(self, positions: np.ndarray) -> str:
-        """`[points, 2]` as an SVG `points` attribute."""
-        unit = (positions[np.isfinite(positions).all(1)] - self.scene.low) / (self.scene.high - self.scene.low)
-        if not self.scene.y_down:
-            unit[:, 1] = 1 - unit[:, 1]
-        return " ".join(map(str, (unit * self.size).round().astype(int).ravel().tolist()))
+PATH_STEPS = 2000
+"""A path's points are rounded to this many steps across their view."""
+MOST_CURVE_POINTS = 400
+MEMBER_SCORES = ("return_forward", "return_backward")
+MARKS = {"walls": "Walls are black.", "goals": "The red box is the goal.", "holes": "Blue squares are holes."}
 
 
 def page(
-    folder: RunFolder,
     config: Config,
     summary: dict[str, Any],
+    finished: bool,
     policies: Policies,
     cells: ArchiveMap | None,
-    pictures: dict[str, Path],
+    paths: Paths | None,
+    charts: dict[str, list[Chart]],
 ) -> str:
-    elites = policies.header.kind == "elites"
-    shown = cells.order[-MOST_CELLS:].tolist() if elites and cells else list(range(len(policies)))
-    if policies.has_best and policies.best_index() not in shown:
-        shown.append(policies.best_index())
-    paths = policies.paths.numpy() if elites else member_paths(policies)
-    world = View(scene_of(policies.header.layout, paths[shown]))
-    labels, routes = dict(zip(shown, policies.labels(shown), strict=True)), policies.header.routes
-    entries = {
-        index: {
-            "fitness": labels[index].fitness_text,
-            "descriptor": labels[index].descriptor_text,
-            "evidence": labels[index].evidence,
-            "route": (routes[index] or "missed the goal") if routes else "",
-            "path": world.points(paths[index]),
-        }
-        for index in shown
-    }
-    environment = Environment(loader=PackageLoader("lit_qd.reports", "."), autoescape=True, trim_blocks=True)
-    environment.filters["number"] = number
+    header, every_chart = policies.header, [chart for group in charts.values() for chart in group]
+    environment = Environment(loader=PackageLoader("lit_qd.reports", "web"), autoescape=True, trim_blocks=True)
+    environment.filters |= {"number": number, "meaning": meaning}
     return environment.get_template("page.html").render(
-        name=folder.path.resolve().name,
+        title=_title(config),
         config=config,
-        config_text=config.as_yaml(),
-        finished=folder.finished,
+        finished=finished,
         summary=summary,
-        headline=[
-            name for name in (*SCORES, "evaluations", "env_steps", "seconds") if name in without_lucky_best(summary)
-        ],
-        archive=_clickable(cells, shown) if elites and cells else None,
-        world=world,
-        colour=colour,
+        headline=_headline(summary, policies, cells),
+        count=len(policies),
+        elites=header.kind == "elites",
+        basis=header.basis,
+        raced=header.best is not None,
+        cells=cells,
+        paths=paths,
+        charts=every_chart,
+        marks=" ".join(text for name, text in MARKS.items() if header.layout.get(name)),
+        chosen_colour=CHOSEN,
         data={
-            "noun": "Elite" if elites else "Member",
-            "policies": entries,
-            "best": policies.best_index() if policies.has_best else None,
-            "run": shlex.quote(str(folder.path.resolve())),
+            "policies": _policies(policies),
+            "trust": bool(config.user_code),
+            "map": cells and _map(cells),
+            "paths": paths and _paths(paths),
+            "charts": list(map(_chart, every_chart)),
         },
-        pictures={name: base64.b64encode(path.read_bytes()).decode() for name, path in pictures.items()},
     )
 
 
-def _clickable(cells: ArchiveMap, shown: list[int]) -> dict[str, Any]:
-    fitness, palette = cells.fitness[shown], matplotlib.colormaps[FITNESS_COLOURS]
-    colours = map(matplotlib.colors.to_hex, palette(matplotlib.colors.Normalize()(fitness)))
-    view = View(cells.scene, height=150 if cells.one_axis else WIDTH)
+def _title(config: Config) -> str:
+    task = config.task.model_dump()
+    name = task.get("id") or task.get("factory") or PurePath(task.get("xml") or task["name"]).name
+    algorithm = getattr(config.algorithm, "factory", None) or config.algorithm.name
+    learner = f" with {config.learner.name}" if config.learner else ""
+    return f"{algorithm}{learner} on {name}"
+
+
+def _headline(summary: dict[str, Any], policies: Policies, cells: ArchiveMap | None) -> dict[str, Any]:
+    """Only figures that are true of the saved policies. A stopped run's last row may be later than they are."""
+    scores, members = without_lucky_best(summary), policies.header.kind == "members"
+    best = float(policies.fitness[policies.best_index()]) if policies.has_best else None
+    scores |= dict.fromkeys(scores.keys() & {"max_fitness", "corrected_max_fitness", "return_best"}, best)
+    if "return_mean" in scores:
+        scores["return_mean"] = float(policies.fitness.nanmean())
+    hidden = {name.removeprefix("corrected_") for name in scores if name.startswith("corrected_")}
+    if members:
+        hidden |= {"qd_score", "coverage", "max_fitness"}
+    if cells and any(axis.whole for axis in cells.axes):
+        hidden |= {"coverage", "corrected_coverage"}
+    names = (*SCORES, "evaluations", "env_steps", "seconds")
+    return {name: scores[name] for name in names if scores.get(name) is not None and name not in hidden}
+
+
+def _packed(values: Any, dtype: str = "<f4") -> str:
+    """For a typed array in the script."""
+    return base64.b64encode(np.asarray(values, dtype).tobytes()).decode()
+
+
+def _policies(policies: Policies) -> dict[str, Any]:
+    header, members = policies.header, policies.header.kind == "members"
+    counts, rows = np.unique(policies.episodes.numpy(), return_inverse=True)
+    spreads = {"fitnessStd": policies.fitness_std, "descriptorStd": policies.descriptor_std}
     return {
-        "view": view,
-        "cells": [(i, view.points(cells.polygons[i]), fill) for i, fill in zip(shown, colours, strict=True)],
-        "title": cells.title + f"; the best {len(shown):,} are shown" * (len(shown) < len(cells.order)),
-        "range": (float(fitness.min()), float(fitness.max())),
-        "scale": ", ".join(map(matplotlib.colors.to_hex, palette(np.linspace(0, 1, 9)))),
+        "members": members,
+        "names": axis_names(policies),
+        "ranked": _packed(best_first(policies), "<u4"),
+        "fitness": _packed(policies.fitness.numpy()),
+        "descriptor": _packed(policies.descriptor.numpy()),
+        **{name: _packed(values.numpy() if header.basis == "fresh" else ()) for name, values in spreads.items()},
+        "evidence": [Label(episodes=count, basis=header.basis).evidence for count in counts.tolist()],
+        "evidenceOf": _packed(rows if len(counts) > 1 else (), "<u2"),
+        "routes": header.routes,
+        "scores": {name: _packed(policies.extras[name].numpy()) for name in MEMBER_SCORES if name in policies.extras},
+        "colours": [colour(member) for member in range(len(policies) * members)],
     }
+
+
+def _scene(scene: Scene) -> dict[str, Any]:
+    return {
+        "low": scene.low.tolist(),
+        "high": scene.high.tolist(),
+        "labels": scene.labels,
+        "shapes": [shape._asdict() | {"corners": shape.corners.tolist()} for shape in scene.shapes],
+        "yDown": scene.y_down,
+        "toScale": bool(scene.to_scale),
+    }
+
+
+def _map(cells: ArchiveMap) -> dict[str, Any]:
+    elites = cells.policies.header.kind == "elites"
+    outlines = cells.outlines * elites
+    palette = matplotlib.colormaps[FITNESS_COLOURS](np.linspace(0, 1, 64))
+    return {
+        "axes": [axis._asdict() for axis in cells.axes],
+        "plane": _scene(cells.scene(0, 1)) if len(cells.axes) == 2 else None,
+        "place": _packed(cells.place if elites else (), "<u4"),
+        "corners": _packed((np.concatenate(outlines).clip(0, 1) * 65535).round() if outlines else (), "<u2"),
+        "cornerEnds": _packed(np.cumsum([0, *map(len, outlines)]), "<u4"),
+        "palette": list(map(matplotlib.colors.to_hex, palette)),
+        "worstShare": WORST_SHARE,
+    }
+
+
+def _paths(paths: Paths) -> dict[str, Any]:
+    """Paths are most of the page. As small differences, with their high bytes apart, they deflate well."""
+    scene = paths.scene
+    low, span = scene.low.astype(np.float32), (scene.high - scene.low).astype(np.float32)
+    steps = np.nan_to_num((paths.points - low) / span * PATH_STEPS, nan=-1, posinf=-1, neginf=-1).round().astype("<i2")
+    changes = np.diff(steps, axis=1, prepend=np.int16(0)).ravel() + np.int16(128)
+    blocks = changes.view(np.uint8).reshape(-1, 2).T.tobytes() + paths.joined.tobytes()
+    return {
+        "scene": _scene(scene) | {"whole": [paths.squares] * 2},
+        "traced": paths.traced,
+        "samples": paths.points.shape[1],
+        "steps": PATH_STEPS,
+        "deflated": base64.b64encode(zlib.compress(blocks, 1)).decode(),
+    }
+
+
+def _chart(chart: Chart) -> dict[str, Any]:
+    series = []
+    for each in chart.series:
+        points = each.points
+        if chart.scene.labels[0] == STEPS and len(points) > MOST_CURVE_POINTS:
+            points = points[np.linspace(0, len(points) - 1, MOST_CURVE_POINTS).round().astype(int)]
+        series.append(each._asdict() | {"points": _packed(points)})
+    return {"scene": _scene(chart.scene), "series": series}

@@ -1,25 +1,28 @@
-import html
-import json
 import re
-import shlex
-import shutil
-import subprocess
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 import yaml
+from matplotlib.figure import Figure
 from matplotlib.path import Path
 
 import lit_qd
 from lit_qd.qd.cells import Grid, Voronoi
-from lit_qd.reports import page
 from lit_qd.reports.archive_map import archive_map
 from lit_qd.reports.figures import picture
+from lit_qd.reports.paths import paths_of, same_units
+from lit_qd.settings.tasks import DescriptorSettings
 from tests.reports.support import cli
+from tests.reports.synthetic import scattered, with_archive
 
-MARKUP = "</script><img src=x onerror=document.title='hit'> $\\oops$"
+SQUARE = Grid(((0.0, 5.0),) * 2, (50, 50))
+METRES = {"x_label": "x (m)", "y_label": "z (m)"}
+
+
+@pytest.fixture
+def elites(trained):
+    return lit_qd.load(trained("maze"))
 
 
 @pytest.mark.parametrize(
@@ -30,42 +33,95 @@ MARKUP = "</script><img src=x onerror=document.title='hit'> $\\oops$"
         ("cheetah", {"two_modes"}),
     ],
 )
-def test_a_run_gets_the_pictures_that_apply_all_inside_its_page(run, name, own):
+def test_a_run_gets_the_pictures_that_apply_and_a_page_that_fetches_nothing(run, name, own):
     folder = run(name)
     assert cli("report", folder) == 0
     assert {path.stem for path in (folder / "plots").iterdir()} == {"archive", "paths", "learning_curves"} | own
     text = (folder / "report.html").read_text()
-    assert re.findall(r'\b(?:src|href)="([^,"]*)', text) == ["data:image/png;base64"] * (3 + len(own))
+    assert re.findall(r'\b(?:src|href)="(?!data:|#)', text) == [] and str(folder.parent) not in text
 
 
-def with_archive(policies, cells, descriptors):
-    cell = cells(descriptors)
-    extras = {"archive_cell": cell, "archive_fitness": cell.float()}
-    if isinstance(cells, Voronoi):
-        extras["centroids"] = cells.low + cells.centroids * (cells.high - cells.low)
-    about = {"bounds": cells.bounds, "grid": getattr(cells, "shape", None), "descriptor_is_position": False}
-    return replace(policies, header=policies.header.model_copy(update=about), extras=extras)
-
-
-@pytest.mark.parametrize("cut", [(7,), (5, 3), (4, 3, 2), (2, 3, 2, 4), 30], ids=str)
+@pytest.mark.parametrize("shape", [(7,), (5, 3), (4, 3, 2), (2, 3, 2, 4)], ids=str)
 @pytest.mark.parametrize("kind", [Grid, Voronoi])
-def test_each_cell_is_drawn_where_its_descriptors_are(trained, tmp_path, kind, cut):
-    shape = cut if isinstance(cut, tuple) else (cut, 1)
+def test_the_picture_names_every_axis_and_shows_the_best_of_each_place(elites, kind, shape):
     bounds = ((-2.0, 6.0), (10.0, 11.0), (0.0, 1.0), (0.0, 1.0))[: len(shape)]
     cells = Grid(bounds, shape) if kind is Grid else Voronoi(bounds, int(np.prod(shape)))
-    descriptors = cells.low + torch.rand(50, len(shape)) * (cells.high - cells.low)
-    drawn = archive_map(with_archive(lit_qd.load(trained("maze")), cells, descriptors))
-    middles = np.array([corners.mean(0) for corners in drawn.polygons])
-    assert len(np.unique(middles, axis=0)) == len(cells(descriptors).unique())
-    if len(shape) <= 2:
-        points = np.pad(descriptors.numpy(), ((0, 0), (0, 1)), constant_values=0.5)[:, :2]
-        assert all(Path(corners).contains_point(point) for corners, point in zip(drawn.polygons, points, strict=True))
-    elif kind is Grid:
-        tiles = Grid(bounds[:2], shape[:2])
-        assert tiles(torch.tensor(middles)).equal(tiles(descriptors[:, :2]))
-    if len(shape) in (1, 4):
-        with picture(tmp_path / "archive.png") as figure:
-            drawn.draw(figure)
+    descriptor, fitness, names = scattered(cells, 50), torch.randn(50), tuple("abcd"[: len(shape)])
+    figure = Figure()
+    archive_map(with_archive(elites, cells, descriptor, fitness, descriptor_names=names)).draw(figure)
+    panels = figure.axes[:-1]
+    assert {label for panel in panels for label in (panel.get_xlabel(), panel.get_ylabel())} - {""} == set(names)
+    assert figure.get_suptitle() == f"{len(cells(descriptor).unique())} of {cells.count} cells filled"
+    for panel in panels:
+        columns = dict(zip(names, descriptor.T.numpy(), strict=True)) | {"": np.full(50, 0.5)}
+        spots = np.stack([columns[panel.get_xlabel()], columns[panel.get_ylabel()]], axis=1)
+        assert np.allclose(panel.lines[0].get_xydata(), spots[fitness.argmax()])
+        tiles = panel.collections[0]
+        for outline, value in zip(tiles.get_paths(), np.ma.filled(tiles.get_array(), np.nan).ravel(), strict=True):
+            inside = fitness.numpy()[Path(outline.vertices).contains_points(spots)]
+            assert value == inside.max() if len(inside) else np.isnan(value)
+
+
+def test_trials_are_numbered_where_their_policies_are(elites, tmp_path):
+    with picture(tmp_path / "trials.png") as figure:
+        archive_map(elites).draw(figure, trials=[3, 1, 3], chosen=1)
+    marks = {text.get_text(): tuple(text.xy) for text in figure.axes[0].texts}
+    assert marks == {"1, 3": tuple(elites.descriptor[3].tolist()), "2": tuple(elites.descriptor[1].tolist())}
+
+
+def test_whole_numbers_get_a_cell_each_but_shares_of_0_and_1_do_not(elites, trained):
+    assert " of 16 cells" in archive_map(lit_qd.load(trained("lake"))).title
+    counts = torch.tensor([[0.0, 1], [1, 2], [2, 3], [5, 4]])
+    assert archive_map(with_archive(elites, SQUARE, counts, torch.ones(4))).title == "4 of 36 cells filled"
+    assert archive_map(with_archive(elites, SQUARE, counts % 2, torch.ones(4))).title == "2 of 2,500 cells filled"
+
+
+def walking(elites, *points, layout, reduce=None):
+    paths = torch.tensor([points], dtype=torch.float32)
+    source = reduce and DescriptorSettings(info=("a", "b"), reduce=reduce)
+    return paths_of(with_archive(elites, SQUARE, paths[:, -1], torch.ones(1), paths, layout=layout), source)
+
+
+@pytest.mark.parametrize(
+    ("layout", "joined"),
+    [
+        ({"walls": [((1, -1), (1, 0.5))]}, [False, True, True]),
+        ({"walls": [((3, 0.5), (9, 0.5))]}, [True, True, True]),
+        ({"walls": [((3, 0.5), (9, 0.5))], "wall_width": 0.8}, [True, False, True]),
+        ({"holes": [((2.5, -0.5), (3.5, 0.5))]}, [True, False, True]),
+    ],
+)
+def test_samples_are_not_joined_through_a_wall_or_across_a_corner(elites, layout, joined):
+    paths = walking(elites, (0, 0), (2, 0), (4, 2), (4, 3), layout=layout)
+    assert paths.joined.tolist() == [joined]
+    assert np.isnan(paths.line(0)[:, 0]).sum() == joined.count(False)
+
+
+def test_a_path_is_a_map_to_scale_or_a_trace_but_never_flags(elites):
+    stroll = (0, 1), (4, 1.5), (8, 2)
+    assert walking(elites, *stroll, layout=METRES).scene.to_scale
+    assert not walking(elites, *stroll, layout={"x_label": "angle", "y_label": "speed"}).scene.to_scale
+    assert walking(elites, *stroll, layout=METRES).traced == ()
+    assert walking(elites, *stroll, layout=METRES, reduce="mean").traced == (0, 1)
+    assert walking(elites, (0, 1), (150, 1.5), (300, 2), layout=METRES).traced == (0, 1)
+    assert walking(elites, (0, 1), (1, 1.5), (0, 2), layout={}, reduce="mean").traced == (1,)
+    assert walking(elites, (0, 1), (1, 0), (1, 1), layout={}, reduce="mean") is None
+
+
+def test_a_start_that_reset_did_not_report_is_not_drawn_at_the_origin(elites):
+    assert np.isnan(walking(elites, (0, 0), (10, 20), (11, 21), (12, 22), layout={}, reduce="final").points[0, 0]).all()
+    assert np.isfinite(walking(elites, (0, 0), (1, 1), (2, 2), (3, 3), layout={}, reduce="final").points).all()
+
+
+def test_units_are_read_from_labels():
+    assert same_units("east (m)", "north (m)") and same_units("final x_position", "final y_position")
+    assert not any(same_units(*pair) for pair in [("x (m)", "x (m/s)"), ("obs[0]", "obs[1]"), ("x", "x_velocity")])
+
+
+def test_walls_are_drawn_only_under_a_descriptor_that_is_the_position(elites):
+    assert archive_map(elites).ground.shapes
+    elites.descriptor = elites.descriptor.flip(1)
+    assert archive_map(elites).ground is None
 
 
 def test_a_report_needs_no_trust_no_summary_and_no_finite_member(run):
@@ -82,14 +138,6 @@ def test_a_report_needs_no_trust_no_summary_and_no_finite_member(run):
     assert "has not finished" in (folder / "report.html").read_text()
 
 
-def test_a_large_archive_shows_its_best_cells(run, monkeypatch):
-    monkeypatch.setattr(page, "MOST_CELLS", 3)
-    folder = run("noisy")
-    assert cli("report", folder) == 0
-    shown = re.findall(r'<polygon data-policy="(\d+)"', (folder / "report.html").read_text())
-    assert set(map(int, shown)) == set(lit_qd.load(folder).fitness.topk(3).indices.tolist())
-
-
 def test_bad_folders(run, tmp_path, capsys):
     assert cli("report", tmp_path) == 2
     assert "not a run folder" in capsys.readouterr().err
@@ -97,42 +145,3 @@ def test_bad_folders(run, tmp_path, capsys):
     (folder / "policies.safetensors").write_bytes(b"half")
     assert cli("report", folder) == 2
     assert "damaged" in capsys.readouterr().err
-
-
-# The click goes to whatever is on top at the target's middle, as a mouse's would.
-CLICK = """<script>
-const target = document.querySelector('%s');
-target.scrollIntoView({block: "center"});
-const box = target.getBoundingClientRect();
-document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2).dispatchEvent(new MouseEvent("click", {bubbles: true}));
-document.body.textContent = JSON.stringify({
-  title: document.title, text: document.body.innerText, facts: byId("facts").textContent,
-  command: byId("export").textContent, points: byId("path").points.length,
-  pictures: [...document.images].map((image) => image.alt),
-});
-</script>"""  # noqa: E501
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-@pytest.mark.parametrize(("name", "tag"), [("maze", "polygon"), ("lake", "button")])
-def test_a_click_in_a_browser_shows_the_policy_and_names_stay_text(run, tmp_path, name, tag):
-    folder = run(name, "it's <b>$(mine) é")
-    policies = lit_qd.load(folder)
-    policies.header.layout["x_label"] = MARKUP
-    policies.header.routes = (MARKUP,) * len(policies.header.routes)
-    policies.save(folder / "policies.safetensors")
-    assert cli("report", folder) == 0
-    index = 1 if policies.best_index() == 2 else 2
-    clicked = tmp_path / "clicked.html"
-    clicked.write_text((folder / "report.html").read_text() + CLICK % f'{tag}[data-policy="{index}"]')
-
-    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    options = ["--headless", "--no-sandbox", "--window-size=1300,900", f"--user-data-dir={tmp_path / 'profile'}"]
-    dom = subprocess.run(
-        ["chromium", *options, *offline, "--dump-dom", clicked.as_uri()], capture_output=True, text=True, timeout=120
-    ).stdout
-    seen = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))
-    assert f"fitness {policies[index].fitness:.4g}" in seen["facts"]
-    assert shlex.split(seen["command"])[:5] == ["lit-qd", "export", str(folder), "--member", str(index)]
-    assert seen["points"] == policies.paths.shape[1]
-    assert seen["title"] == folder.name and MARKUP in seen["text"] and all(seen["pictures"])
