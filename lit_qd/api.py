@@ -1,9 +1,13 @@
 """Building and resuming a module from Python."""
 
 import shlex
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from gymnasium import Env
+from gymnasium.vector import VectorEnv
 from lightning.pytorch.utilities import rank_zero_only
 
 from lit_qd.algorithms import make_algorithm
@@ -18,6 +22,7 @@ from lit_qd.settings.config import Budget, Config
 from lit_qd.settings.custom import import_path
 from lit_qd.tasks import resuming
 from lit_qd.tasks.base import Task
+from lit_qd.tasks.given import importable_name
 from lit_qd.training.checkpoints import read_checkpoint
 from lit_qd.training.module import Algorithm
 from lit_qd.training.recorder import Recorder
@@ -25,12 +30,14 @@ from lit_qd.training.resuming import SCHEDULE_KEYS, spaces_of
 from lit_qd.training.saving import naming, restore
 
 COUNTERS = ("evaluations", "env_steps", "iteration", "seconds")
+Given = Task | Callable[..., Env | VectorEnv] | VectorEnv
+"""A task, a function or class that makes a Gymnasium environment, or a vector of them."""
 
 
 def build(
     config: Config,
     out: str | Path | None = None,
-    task: Task | None = None,
+    task: Given | None = None,
     *,
     algorithm: type[Algorithm] | None = None,
     emitter: type | None = None,
@@ -41,7 +48,7 @@ def build(
     if emitter is not None:
         config = _with_emitter(config, emitter)
     with accounted(config.trainer.local_ranks, config.trainer.accelerator, config.budget):
-        module = (algorithm or make_algorithm)(config, task)
+        module = (algorithm or make_algorithm)(config, task)  # type: ignore[arg-type]
     if out is not None:
         module.callbacks.append(Recorder.for_new_run(out, module))
     return module
@@ -58,15 +65,16 @@ def _with_emitter(config: Config, emitter: type) -> Config:
     return config.model_copy(update={"algorithm": check(data).algorithm})
 
 
-def resume(run: str | Path, *overrides: str, trust: bool = False, task: Task | None = None) -> Algorithm:
+def resume(run: str | Path, *overrides: str, trust: bool = False, task: Given | None = None) -> Algorithm:
     """A run's module as of its checkpoint. `Trainer.fit` continues it in the same folder."""
     folder = RunFolder.open(run)
+    trust = trust or (task is not None and folder.config().user_code == [importable_name(task)])  # It is in hand.
     module = restored(folder, resumed_config(folder, overrides, trust), task)
     module.callbacks.append(Recorder(folder, module))
     return module
 
 
-def restored(folder: RunFolder, config: Config, task: Task | None = None) -> Algorithm:
+def restored(folder: RunFolder, config: Config, task: Any = None) -> Algorithm:
     """A run that was killed before its first checkpoint starts again from its seed."""
     folder.metrics()  # refuses a damaged file before anything is written
     written, path = folder.config(), folder.checkpoint_file

@@ -11,7 +11,7 @@ from lit_qd.qd.archive import Archive
 from lit_qd.qd.cells import Grid, Voronoi
 from lit_qd.qd.labelling import Labels
 from lit_qd.runs.policies import Header, Policies
-from lit_qd.tasks.base import Task
+from lit_qd.tasks.base import Task, is_built_in
 
 
 class Scored(NamedTuple):
@@ -30,7 +30,7 @@ class Scored(NamedTuple):
 
 def may_be_noisy(task: Task) -> bool:
     """A few episodes before training can miss noise that is rare, or that only trained policies meet."""
-    return task.noisy or not type(task).__module__.startswith("lit_qd.tasks.builtin.")
+    return task.noisy or not is_built_in(task)
 
 
 def policies_of(

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from lit_qd.tasks.base import Task
 from lit_qd.tasks.delay import delayed
+from lit_qd.tasks.episode_functions import one_by_one
 
 PATH_POINTS = 51
 
@@ -21,6 +22,7 @@ class Episodes(TensorClass):
     terminated: Tensor  # [policies, episodes]: a true ending, not a time limit
     fitness: Tensor  # [policies, episodes]: the undiscounted return; NaN if the simulation failed
     descriptor: Tensor  # [policies, episodes, descriptor_size]
+    way: Tensor | None = None  # [policies, episodes, WAY_BYTES], if they are real and the task names its ways
 
 
 def summarise(task: Task, state: Tensor, action: Tensor) -> dict[str, Tensor]:
@@ -36,7 +38,7 @@ def summarise(task: Task, state: Tensor, action: Tensor) -> dict[str, Tensor]:
     action = torch.where(alive.unsqueeze(-1), action, 0.0)
     reward = torch.where(alive, task.reward(state[:, :, :-1], action, state[:, :, 1:]), 0.0)
     last = state[:, :, -1]
-    if task.descriptor_reduce == "final":
+    if task.descriptor_reduce != "mean":
         descriptor = task.describe(last)
     else:
         descriptor = masked_mean(task.describe(state[:, :, 1:]), alive)
@@ -51,6 +53,30 @@ def summarise(task: Task, state: Tensor, action: Tensor) -> dict[str, Tensor]:
         "fitness": torch.where(finite, reward.sum(-1), torch.nan),
         "descriptor": descriptor,
     }
+
+
+def judged(task: Task, fields: dict[str, Tensor], real: bool = True) -> dict[str, Tensor]:
+    """What `summarise` gave, with the user's functions of whole episodes applied. It waits for the device."""
+    if task.episode_functions is None:
+        return fields
+    state, action, length = (fields[name].flatten(0, 1) for name in ("state", "action", "length"))
+    reward, descriptor = (
+        function
+        and function.of_all(one_by_one(task, state, action, length), real)
+        .to(state.device)
+        .unflatten(0, fields["length"].shape)
+        for function in task.episode_functions
+    )
+    if reward is not None:
+        fitness = reward.where(reward.isfinite(), torch.nan)
+        paid = torch.zeros_like(fields["reward"]).scatter_(-1, fields["length"].unsqueeze(-1) - 1, fitness)
+        # The whole return has been paid, so no value follows even a time limit.
+        fields = fields | {
+            "reward": paid,
+            "fitness": fitness[..., 0],
+            "terminated": torch.ones_like(fields["terminated"]),
+        }
+    return fields if descriptor is None else fields | {"descriptor": descriptor}
 
 
 def usable_steps(episodes: Episodes) -> Tensor:

@@ -11,7 +11,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from lit_qd.accelerate import Graphed, fused, one_thread
-from lit_qd.collection.episodes import Episodes, summarise
+from lit_qd.collection.episodes import Episodes, judged, summarise
+from lit_qd.collection.ways import as_bytes
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.stacked import Layers
 from lit_qd.seeding import draw_seed, seeded
@@ -51,9 +52,19 @@ class Rollout:
         `start`, `[policies * episodes, state_size]`, replaces the task's reset.
         """
         count = len(weights) * episodes
+        if self.real and count > (self.task.most_at_once or count):
+            return self._in_turns(weights, episodes, noise)
         played = self._from(lambda: self.task.reset(count) if start is None else start, weights, episodes, noise)
         assert played is not None
         return played
+
+    def _in_turns(self, weights: Tensor, episodes: int, noise: Tensor | None) -> Episodes:
+        """For a task that has fewer environments than there are episodes to play."""
+        noise = None if noise is None else noise.flatten(1, 2).unsqueeze(2)
+        turns = torch.arange(len(weights) * episodes, device=weights.device).split(self.task.most_at_once)
+        played = [self(weights[turn // episodes], 1, None if noise is None else noise[:, turn]) for turn in turns]
+        joined: Episodes = _side_by_side(played).reshape(len(weights), episodes)
+        return joined
 
     @torch.no_grad()
     def on_shared_seeds(self, weights: Tensor, episodes: int) -> Episodes:
@@ -95,7 +106,9 @@ class Rollout:
             play = self._play
         threads = one_thread() if self.task.threaded and not self.tensorised else nullcontext()
         with torch.autocast(weights.device.type, enabled=False), threads:
-            fields = play(weights.detach(), state, noise)
+            fields = judged(self.task, play(weights.detach(), state, noise), self.real)
+        if self.real and self.task.names_ways:
+            fields["way"] = as_bytes(self.task.ways_taken()).unflatten(0, state.shape[:2])
         moved: dict[str, Any] = {key: value.to(device) for key, value in fields.items()}
         return Episodes(**moved, batch_size=state.shape[:2])
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from lit_qd.learners.off_policy import Batch, OffPolicy
-from lit_qd.networks.actor import Actor, random_actions
+from lit_qd.networks.actor import Actor, by_choice, highest, random_actions
 from lit_qd.networks.adam import Adam
 from lit_qd.networks.stacked import StackedMLP
 from lit_qd.settings.learners import DqnSettings
@@ -15,12 +15,15 @@ OVERRULE = 1e30
 
 
 class Dqn(OffPolicy):
+    """The value of several choices made at once is the sum of a value for each."""
+
     settings: DqnSettings
     target_weights: Tensor
 
     def __init__(self, task: Task, members: int, settings: DqnSettings) -> None:
         super().__init__(task, members, settings)
-        self.actor = Actor(StackedMLP((task.observation_size, *settings.hidden, task.actions.size)), True, self.scaled)
+        sizes = (task.observation_size, *settings.hidden, task.actions.size)
+        self.actor = Actor(StackedMLP(sizes), task.actions.discrete, self.scaled)
         self.weights = nn.Parameter(self.actor.mlp.initial(members, last_gain=0.1))
         self.register_buffer("target_weights", self.weights.detach().clone())
         self.optimiser = Adam([self.weights], settings.learning_rate)
@@ -35,8 +38,8 @@ class Dqn(OffPolicy):
     def loss(self, batch: Batch) -> Tensor:
         q = self.actor.mlp
         with torch.no_grad():
-            choice = q(self.weights, batch.next_observation).argmax(-1, keepdim=True)
-            next_value = q(self.target_weights, batch.next_observation).gather(-1, choice).squeeze(-1)
+            choice = by_choice(highest, q(self.weights, batch.next_observation), self.actions.discrete)
+            next_value = (q(self.target_weights, batch.next_observation) * choice).sum(-1)
             target = torch.addcmul(batch.reward, batch.discount, next_value)
         value = (q(self.weights, batch.observation) * batch.action).sum(-1)
         return (value - target).square().mean(-1)

@@ -13,7 +13,7 @@ from lit_qd.collection.episode_replay import EpisodeReplay
 from lit_qd.collection.episodes import Episodes, at_steps, done_steps, usable_steps
 from lit_qd.learners.base import Bonus, Learner
 from lit_qd.learners.ranking import favouring_the_best, ranked_returns
-from lit_qd.networks.actor import Actor
+from lit_qd.networks.actor import Actor, by_choice
 from lit_qd.networks.adam import Adam
 from lit_qd.networks.stacked import StackedMLP
 from lit_qd.networks.state import RunningMoments, standardised
@@ -83,7 +83,7 @@ class Ppo(Learner):
         network, log_std = self.split(self.weights)
         output = self.actor.mlp(network, observation)
         if self.actions.discrete:
-            logs = output.log_softmax(-1)
+            logs = by_choice(torch.log_softmax, output, self.actions.discrete)
             return (logs * action).sum(-1, keepdim=True), -(logs.exp() * logs).sum(-1).mean(-1)
         constant = 0.5 * math.log(2 * math.pi)
         density = -0.5 * ((action - output.tanh()) / log_std.exp()).square() - (log_std + constant)

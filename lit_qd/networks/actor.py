@@ -1,29 +1,29 @@
 """A stacked MLP with the rule that turns its outputs into actions."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from lit_qd.networks.spaces import ActionSpace
+from lit_qd.networks.spaces import ActionSpace, Discrete
 from lit_qd.networks.stacked import Layers, StackedMLP
 from lit_qd.networks.state import ObservationScaler
 
 
 @dataclass(frozen=True)
 class Actor:
-    """Continuous actions are the tanh of the outputs; a discrete one is their argmax, one-hot."""
+    """Continuous actions are the tanh of the outputs; a discrete choice is the argmax of its own, one-hot."""
 
     mlp: StackedMLP
-    discrete: bool = False
+    discrete: Discrete = False
     scaled: ObservationScaler | None = None
     """What stands between a raw observation and the network."""
 
     def head(self, output: Tensor, noise: Tensor | None = None) -> Tensor:
         """`[..., actions]`. Exploration is all in `noise`, drawn beforehand, so acting is a pure function."""
         if self.discrete:
-            choice = (output if noise is None else output + noise).argmax(-1, keepdim=True)
-            one_hot = choice == torch.arange(output.shape[-1], device=output.device)
+            one_hot = by_choice(highest, output if noise is None else output + noise, self.discrete)
             # A diverged network must not pass for one that chose its first action.
             return one_hot + 0 * output
         return output.tanh() if noise is None else (output.tanh() + noise).clamp(-1, 1)
@@ -48,11 +48,43 @@ class Actor:
     def smooth(self, weights: Tensor, inputs: Tensor) -> Tensor:
         """Differentiable actions, or action probabilities, from scaled observations: `[policies, rows, actions]`."""
         output = self.mlp(weights, inputs)
-        return output.softmax(-1) if self.discrete else self.head(output)
+        return by_choice(torch.softmax, output, self.discrete) if self.discrete else self.head(output)
+
+
+def by_choice(function: Callable[[Tensor, int], Tensor], values: Tensor, discrete: Discrete) -> Tensor:
+    """Applies `function(values, axis)`, which keeps the shape, to each choice's part of `[..., actions]`."""
+    if isinstance(discrete, bool):
+        return function(values, -1)
+    if len(set(discrete)) == 1:
+        return function(values.unflatten(-1, (len(discrete), -1)), -1).flatten(-2)
+    return torch.cat([function(part, -1) for part in values.split_with_sizes(discrete, -1)], dim=-1)
+
+
+def highest(values: Tensor, axis: int) -> Tensor:
+    """One-hot booleans, along the last axis."""
+    return values.argmax(axis, keepdim=True) == torch.arange(values.shape[axis], device=values.device)
+
+
+def in_env_terms(action: Tensor, actions: ActionSpace, scaling: Sequence[Tensor]) -> Tensor:
+    """`[..., actions]`, one-hot or in [-1, 1] -> what the environment takes. `scaling` is the space's, as tensors."""
+    if actions.one_hot:
+        taken = by_choice(highest, action, actions.discrete).to(getattr(torch, actions.one_hot))
+    elif isinstance(actions.discrete, tuple):
+        starts = actions.start if isinstance(actions.start, tuple) else (actions.start,) * len(actions.discrete)
+        parts = action.split_with_sizes(actions.discrete, -1)
+        taken = torch.stack([part.argmax(-1) + start for part, start in zip(parts, starts, strict=True)], dim=-1)
+    elif actions.discrete:
+        taken = action.argmax(-1) + actions.start
+    else:
+        middle, half, least, most = scaling
+        taken = (middle + half * action).clamp(least, most)
+    return taken if actions.shape is None else taken.reshape(action.shape[:-1] + actions.shape)
 
 
 def random_actions(shape: tuple[int, ...], actions: ActionSpace, device: torch.device) -> Tensor:
     """Uniform over the action space: `[*shape, actions]`. As noise on zero weights, they are played as they are."""
+    if isinstance(actions.discrete, tuple):
+        return by_choice(highest, torch.rand(*shape, actions.size, device=device), actions.discrete).float()
     if actions.discrete:
         choice = torch.randint(actions.size, (*shape, 1), device=device)
         return (choice == torch.arange(actions.size, device=device)).float()

@@ -7,9 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from lit_qd.networks.actor import Actor, in_env_terms
 from lit_qd.networks.label import Label
 from lit_qd.networks.spaces import ActionSpace, ObservationPart
 from lit_qd.networks.stacked import StackedMLP
+from lit_qd.networks.summary import having_done, having_seen
 
 
 class Policy(nn.Module):
@@ -19,6 +21,7 @@ class Policy(nn.Module):
     half_range: Tensor
     low: Tensor
     high: Tensor
+    memory: Tensor | None
 
     def __init__(
         self,
@@ -29,7 +32,10 @@ class Policy(nn.Module):
         label: Label,
     ) -> None:
         super().__init__()
-        self.observations, self.actions = observations, actions
+        self.observations, self.actions = tuple(part for part in observations if not part.remembered), actions
+        self.memory_size = mlp.sizes[0] if observations[-1].remembered else 0
+        self.register_buffer("memory", None, persistent=False)
+        self._head = Actor(mlp, actions.discrete).head
         self.label = label
         self.fitness, self.descriptor = label.fitness, label.descriptor
         self.fitness_std, self.descriptor_std, self.episodes = label.fitness_std, label.descriptor_std, label.episodes
@@ -45,19 +51,47 @@ class Policy(nn.Module):
             self.register_buffer(name, torch.from_numpy(values))
         self.requires_grad_(False).eval()
 
-    def forward(self, observation: Any) -> Tensor:
-        parts = [self._flat(part, reduce(getitem, part.path, observation)) for part in self.observations]
-        output = self.network(torch.cat(parts, dim=-1))
-        action = self._in_env_terms(output)
-        return action if self.actions.shape is None else action.reshape(output.shape[:-1] + self.actions.shape)
+    def reset(self, where: Any = None) -> None:
+        """Starts an episode. With `where`, a boolean for each row of the batch, only those rows start one."""
+        if where is None or self.memory is None:
+            self.memory = None
+            return
+        where = torch.as_tensor(where, device=self.memory.device)
+        if where.dtype != torch.bool or where.numel() != self.memory[..., 0].numel():
+            raise ValueError(f"reset() takes a boolean for each of the batch's {self.memory[..., 0].numel()} rows.")
+        self.memory = self.memory.masked_fill(where.reshape(*self.memory.shape[:-1], 1), 0.0)
 
-    def _in_env_terms(self, output: Tensor) -> Tensor:
-        if self.actions.one_hot:
-            chosen = output.argmax(-1, keepdim=True) == torch.arange(self.actions.size, device=output.device)
-            return chosen.to(getattr(torch, self.actions.one_hot))
-        if self.actions.discrete:
-            return output.argmax(-1) + self.actions.start
-        return (self.middle + self.half_range * output.tanh()).clamp(self.low, self.high)
+    def forward(self, observation: Any) -> Tensor:
+        """A policy with memory takes an episode's observations in order, from `reset` on."""
+        if not self.memory_size:
+            return self._decoded(self.network(self._joined(observation)))
+        action, memory = self.step(observation, self.memory)
+        self.memory = memory.detach()
+        return action
+
+    def step(self, observation: Any, memory: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The action and the next memory, `[..., memory_size]`, with nothing kept. Zeros, or None, start an episode."""
+        observed = self._joined(observation)
+        if memory is None:
+            memory = observed.new_zeros(*observed.shape[:-1], self.memory_size)
+        elif memory.shape[:-1] != observed.shape[:-1]:
+            raise ValueError(
+                f"This policy remembers a batch of shape {tuple(memory.shape[:-1])}, and got one of shape "
+                f"{tuple(observed.shape[:-1])}. Call reset() before each episode."
+            )
+        if not self.memory_size:
+            return self(observation), memory
+        memory = having_seen(memory, observed)
+        output = self.network(memory)
+        return self._decoded(output), having_done(memory, self._head(output))
+
+    def _joined(self, observation: Any) -> Tensor:
+        parts = [self._flat(part, reduce(getitem, part.path, observation)) for part in self.observations]
+        return torch.cat(parts, dim=-1)
+
+    def _decoded(self, output: Tensor) -> Tensor:
+        action = output if self.actions.discrete else output.tanh()
+        return in_env_terms(action, self.actions, (self.middle, self.half_range, self.low, self.high))
 
     def _flat(self, part: ObservationPart, leaf: Any) -> Tensor:
         leaf = leaf if isinstance(leaf, Tensor) else torch.as_tensor(leaf)

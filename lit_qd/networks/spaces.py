@@ -8,6 +8,9 @@ import numpy as np
 
 OneHotType = Literal["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
 
+Discrete = bool | tuple[int, ...]
+"""True for one choice among all the actions. For several choices at once, how many options each has."""
+
 
 @dataclass(frozen=True)
 class ObservationPart:
@@ -19,6 +22,8 @@ class ObservationPart:
     classes: int | None = None
     """Set for a Discrete leaf, which becomes one-hot."""
     start: int = 0
+    remembered: bool = False
+    """Set for the last part of a task with memory. It is no leaf: a policy makes it from what it has seen."""
 
     @property
     def size(self) -> int:
@@ -27,12 +32,12 @@ class ObservationPart:
 
 @dataclass(frozen=True)
 class ActionSpace:
-    """Inside lit_qd an action is `size` floats: one-hot if discrete, otherwise each in [-1, 1]."""
+    """Inside lit_qd an action is `size` floats: one-hot for each choice if discrete, otherwise each in [-1, 1]."""
 
     size: int
-    discrete: bool = False
-    start: int = 0
-    """The environment's number for the first discrete action."""
+    discrete: Discrete = False
+    start: int | tuple[int, ...] = 0
+    """The environment's number for the first discrete action, or for that of each choice."""
     shape: tuple[int, ...] | None = field(default=None, compare=False)
     """The environment's action shape, where it is not `(size,)`, or a bare index."""
     low: tuple[float, ...] = (-1.0,)

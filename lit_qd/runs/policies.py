@@ -46,6 +46,10 @@ class Header(BaseModel):
     best: int | None = None
     """The winner of a race among the leading policies. Without one, the best has the highest fitness."""
 
+    @property
+    def memory(self) -> bool:
+        return self.observations[-1].remembered
+
 
 @dataclass(repr=False)
 class Policies:

@@ -4,19 +4,21 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from lit_qd.settings.base import Count, ImportPath, Interval, Natural, Positive, Real, Settings
+from lit_qd.settings.descriptor import NAME_OR_MAPPING, SOURCES, DescriptorSettings, Name
 from lit_qd.settings.kwargs import Kwargs, resolved
 from lit_qd.settings.mujoco import PhysicsSettings, RobotSettings
+from lit_qd.settings.wrappers import Wrappers
 
 Point = tuple[Real, Real]
 Segment = tuple[Point, Point]
-Name = Annotated[str, Field(pattern=r"\S", coerce_numbers_to_str=True)]
 
 
 class TaskSettings(Settings):
     not_carried: ClassVar = frozenset({"offset"})  # measured on the old task
+    descriptor_sources: ClassVar[tuple[str, ...]] = ("observation", "episode_function")
 
     name: str
     episode_length: Count | None = None
@@ -24,6 +26,33 @@ class TaskSettings(Settings):
     """Added to each step's reward in the QD-score. Left out, it is measured from random episodes."""
     reward_delay: Count = 1
     """The summed reward is paid every so many steps, and at the end."""
+    episode_reward: ImportPath | None = None
+    """Called as `episode_reward(episode)`. What it gives is the episode's whole return, paid on its last step."""
+    memory: bool = False
+    """Whether policies also see a summary of their episode so far."""
+    descriptor: DescriptorSettings | None = None
+
+    @field_validator("descriptor")
+    @classmethod
+    def _one_source(cls, descriptor: Any) -> Any:
+        if isinstance(descriptor, DescriptorSettings):
+            sources, own = descriptor.sources, not issubclass(cls, AdapterSettings)
+            if len(sources) > 1 or not (sources or own) or {*sources} - {*cls.descriptor_sources}:
+                raise ValueError(
+                    f"should have {'at most' if own else 'exactly'} one of {', '.join(cls.descriptor_sources)}"
+                )
+        return descriptor
+
+    @classmethod
+    def shares_descriptors_with(cls, other: type["TaskSettings"]) -> bool:
+        """Whether a descriptor that was written for this task means something to the other."""
+        mine, theirs = ((each.descriptor_sources, each.model_fields["descriptor"].annotation) for each in (cls, other))
+        return mine == theirs
+
+    @property
+    def descriptor_keys(self) -> DescriptorSettings:
+        """Empty where the descriptor is the task's own, or one that it knows by name."""
+        return self.descriptor if isinstance(self.descriptor, DescriptorSettings) else DescriptorSettings()
 
     @property
     def discrete(self) -> bool | None:
@@ -33,7 +62,8 @@ class TaskSettings(Settings):
     @property
     def user_code(self) -> list[str]:
         """The names of code outside lit_qd and Gymnasium that building this task would run."""
-        return []
+        descriptor = self.descriptor_keys
+        return [name for name in (descriptor.function, descriptor.episode_function, self.episode_reward) if name]
 
 
 class PointMazeSettings(TaskSettings):
@@ -120,6 +150,8 @@ class FrozenLake8x8Settings(FrozenLakeSettings):
 
 
 class MujocoSettings(RobotSettings, TaskSettings):
+    descriptor_sources: ClassVar = SOURCES
+
     name: Literal["mujoco"] = "mujoco"
     episode_length: Count = 100
     descriptor: Literal["feet", "position"] = "feet"
@@ -132,7 +164,7 @@ class MujocoSettings(RobotSettings, TaskSettings):
 
 class LocomotionSettings(PhysicsSettings, TaskSettings):
     episode_length: Count = 1000
-    descriptor: Literal["feet", "position"] = "feet"
+    descriptor: Annotated[Literal["feet", "position"] | DescriptorSettings, NAME_OR_MAPPING] = "feet"  # type: ignore[assignment]
     """Each foot's share of steps on the floor, or the final position."""
     reach: Positive = 30.0
     """The position descriptor spans this many metres each way from the start."""
@@ -197,32 +229,6 @@ class AntMazeSettings(AntArenaSettings):
     )
 
 
-class DescriptorSettings(Settings):
-    observation: tuple[Natural, ...] | None = Field(default=None, min_length=1)
-    """Indices into the flattened observation."""
-    info: tuple[str, ...] | None = Field(default=None, min_length=1)
-    """Keys of a step's info."""
-    function: ImportPath | None = None
-    """Called as `function(observation, info)` after each step."""
-    reduce: Literal["final", "mean"] = "final"
-    bounds: tuple[Interval, ...] | None = Field(default=None, min_length=1)
-    names: tuple[Name, ...] | None = Field(default=None, min_length=1)
-    """A label for each axis."""
-
-    @field_validator("names")
-    @classmethod
-    def _distinct(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
-        if names and len(set(names)) < len(names):
-            raise ValueError("should all differ")
-        return names
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if sum(source is not None for source in (self.observation, self.info, self.function)) != 1:
-            raise ValueError("should have exactly one of observation, info and function")
-        return self
-
-
 class UserTaskSettings(TaskSettings):
     kwargs: Kwargs = Field(default_factory=dict)
     """Passed on to the environment's maker, through `arguments`."""
@@ -238,26 +244,46 @@ class UserTaskSettings(TaskSettings):
 
 
 class AdapterSettings(UserTaskSettings):
-    descriptor: DescriptorSettings | None = None
+    descriptor_sources: ClassVar = SOURCES
 
-    @property
-    def user_code(self) -> list[str]:
-        return [self.descriptor.function] if self.descriptor and self.descriptor.function else []
+    way: Name | None = None
+    """The key of a step's info that names how the episode succeeded."""
+    episode_info: tuple[Name, ...] = ()
+    """Keys of a step's info that functions of a whole episode read."""
 
 
-class GymnasiumSettings(AdapterSettings):
+class GymnasiumSettings(PhysicsSettings, AdapterSettings):
     name: Literal["gymnasium"] = "gymnasium"
-    id: str
+    id: str | None = None
     """As `gymnasium.make` takes it."""
+    factory: ImportPath | None = None
+    """In place of an id: called as `factory(**kwargs)`, it gives a new `Env`, or a `VectorEnv`."""
+    given: str | None = None
+    """What a run records in place of both, of an environment from Python that no config can name."""
+    wrappers: Wrappers = ()
+    """From the innermost out."""
     workers: Literal["auto"] | Natural = "auto"
     """Processes that step the environments, at most torch's thread count. With 0, this process steps them."""
 
+    @model_validator(mode="after")
+    def _one_maker(self) -> Self:
+        if self.id and self.factory:
+            raise ValueError("takes an id or a factory, not both")
+        return self
+
+    @field_validator("given")
+    @classmethod
+    def _unless_named(cls, given: str | None, info: ValidationInfo) -> str | None:
+        return None if info.data.get("id") or info.data.get("factory") else given
+
     @property
     def user_code(self) -> list[str]:
-        imports = ":" in self.id and self.id.rpartition(":")[0] != "lit_qd.tasks"
+        imports = self.id and ":" in self.id and self.id.rpartition(":")[0] != "lit_qd.tasks"
+        makers = [self.id if imports else self.factory, *(each.name for each in self.wrappers if each.needs_trust)]
         # A stock environment may load a file or a module that an argument names, as MuJoCo's `xml_file` does.
-        named = [text for text in _strings(self.kwargs) if not re.fullmatch(r"[\w -]*", text)]
-        return [self.id] * imports + named + super().user_code
+        arguments = [self.kwargs, *(each.kwargs for each in self.wrappers)]
+        named = [text for text in _strings(arguments) if not re.fullmatch(r"[\w -]*", text)]
+        return [*filter(None, makers), *named, *super().user_code]
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -294,7 +320,7 @@ class CustomSettings(UserTaskSettings):
 
     @property
     def user_code(self) -> list[str]:
-        return [self.factory]
+        return [self.factory, *super().user_code]
 
 
 class PythonSettings(TaskSettings):

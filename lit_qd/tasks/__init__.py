@@ -7,7 +7,7 @@ so that worker processes start fast.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
@@ -31,7 +31,7 @@ _CLASSES = {
     settings.Walker2dSettings: "builtin.locomotion.Walker2d",
     settings.AntTrapSettings: "builtin.ant_arena.AntTrap",
     settings.AntMazeSettings: "builtin.ant_arena.AntMaze",
-    settings.GymnasiumSettings: "adapters.gym_task.GymnasiumTask",
+    settings.GymnasiumSettings: "adapters.gym_task.gymnasium_task",
     settings.TorchRLSettings: "adapters.torchrl_task.TorchRLTask",
 }
 _resuming = ContextVar("resuming", default=False)
@@ -39,20 +39,23 @@ _resuming = ContextVar("resuming", default=False)
 
 def make_task(chosen: settings.TaskSettings) -> "Task":
     """A user's task is probed: what can be made right is, and the rest is refused."""
+    from lit_qd.tasks.redefined import as_configured
+
     task = make_unprobed(chosen)
     if isinstance(chosen, settings.UserTaskSettings):
         from lit_qd.tasks.probe import probe
 
         probe(task, lambda: make_unprobed(chosen), chosen.episode_length)
-    return task
+    return as_configured(task, chosen)
 
 
 def make_unprobed(chosen: settings.TaskSettings) -> "Task":
-    if isinstance(chosen, settings.PythonSettings):
+    if isinstance(chosen, settings.PythonSettings | settings.GymnasiumSettings) and chosen.given:
         raise InputError(
             f"This run's task was a {chosen.given} object given from Python, which a config cannot build again. "
             "Continue it with lit_qd.resume(run, task=...), and play its policies with lit_qd.load(run). "
-            "For commands to rebuild a task, train with task=custom task.factory=my_module.MyTask."
+            "For commands to rebuild a task, train with task=custom task.factory=my_module.MyTask, "
+            "or task=gymnasium task.factory=my_module.make_env."
         )
     with seeded(BUILD_SEED):
         if isinstance(chosen, settings.CustomSettings):
@@ -63,32 +66,31 @@ def make_unprobed(chosen: settings.TaskSettings) -> "Task":
     raise TypeError(f"no task is built from {type(chosen).__name__}")
 
 
-def open_task(chosen: settings.TaskSettings, given: "Task | None" = None) -> tuple["Task", settings.TaskSettings]:
+def open_task(chosen: settings.TaskSettings, given: Any = None) -> tuple["Task", settings.TaskSettings]:
     """The task that a run trains on, and the settings that the run records for it."""
     if given is None:
         return make_task(chosen), chosen
 
-    from lit_qd.tasks.base import Task
+    from lit_qd.tasks.base import Task, is_built_in
+    from lit_qd.tasks.given import probed_environment, settings_for_environment, settings_for_object
     from lit_qd.tasks.probe import copier, probe
+    from lit_qd.tasks.redefined import as_configured
 
-    kind = f"{type(given).__module__}.{type(given).__qualname__}"
-    if not isinstance(given, Task):
-        raise InputError(
-            f"task= takes a lit_qd.Task object, not a {kind}. A run needs many copies of an environment, so name its "
-            "maker: gymnasium.register('Mine-v0', MyEnv) with task=gymnasium task.id=Mine-v0, "
-            "or task=torchrl task.factory=my_module.make."
-        )
-    if not kind.startswith(f"{__name__}.builtin."):
-        _require_complete(given)
-        probe(given, copier(given), None)
-    if _resuming.get() and not isinstance(chosen, settings.PythonSettings):
-        return given, chosen
-    # The default offset of the config's task says nothing of another.
-    own = kind == f"{__name__}.{_CLASSES.get(type(chosen))}"
-    offset = chosen.offset if own or chosen.offset != type(chosen).model_fields["offset"].default else None
-    return given, settings.PythonSettings(
-        given=kind, episode_length=given.episode_length, reward_delay=given.reward_delay, offset=offset
-    )
+    used: settings.TaskSettings
+    if isinstance(given, Task):
+        if given.unwrapped is given and not is_built_in(given):
+            _require_complete(given)
+            probe(given, copier(given), None)
+        # The default offset of the config's task says nothing of another.
+        kind = type(given.unwrapped)
+        own = f"{kind.__module__}.{kind.__qualname__}" == f"{__name__}.{_CLASSES.get(type(chosen))}"
+        offset = chosen.offset if own or chosen.offset != type(chosen).model_fields["offset"].default else None
+        task, used = given, settings_for_object(chosen, given, offset)
+    else:
+        used = environment = settings_for_environment(chosen, given)
+        task = probed_environment(environment, given)
+    stands_in = _resuming.get() and not isinstance(chosen, settings.PythonSettings)
+    return as_configured(task, used), chosen if stands_in else used
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """What a task is: a few tensor functions of a flat state."""
 
 from collections.abc import Callable
-from typing import ClassVar, Literal, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Literal, TypeVar
 
 from torch import Tensor, nn
 
@@ -13,6 +13,9 @@ from lit_qd.settings.tasks import Segment, TaskSettings
 from lit_qd.tasks.flat_returns import FlatReturns
 from lit_qd.tasks.frames import WorldFrame
 from lit_qd.tasks.streams import Stream, global_streams, unmoved
+
+if TYPE_CHECKING:
+    from lit_qd.tasks.episode_functions import EpisodeFunctions
 
 Played = TypeVar("Played")
 
@@ -56,11 +59,17 @@ class Task(nn.Module):
     descriptor_bounds: tuple[tuple[float, float], ...] | None = None
     descriptor_names: tuple[str, ...] = ()
     """A label for each axis, such as "final x". Without any, they are numbered."""
-    descriptor_reduce: Literal["final", "mean"] = "final"
+    descriptor_reduce: Literal["final", "mean", "episode"] = "final"
     starts_on_bounds: bool = False
     """If so, many descriptors fall outside by design, and nobody is warned."""
     has_goal: bool = False
     """Whether `at_goal` and `routes` are defined."""
+    names_ways: bool = False
+    """Whether `ways_taken` is defined."""
+    episode_functions: "EpisodeFunctions | None" = None
+    """The user's functions of a whole episode. They replace what `reward` and `describe` add up to."""
+    most_at_once: int | None = None
+    """How many episodes it can play side by side, if there is a limit."""
 
     def __init__(self, settings: TaskSettings, episode_length: int | None = None) -> None:
         super().__init__()
@@ -73,6 +82,11 @@ class Task(nn.Module):
     @property
     def observation_size(self) -> int:
         return sum(part.size for part in self.observations)
+
+    @property
+    def unwrapped(self) -> "Task":
+        """The task as it was built, before a config gave it memory, another reward or another descriptor."""
+        return self
 
     def require_room_for(self, episodes: int, remedy: str) -> None:
         require_batch(episodes, self.episode_length, 3 * (self.state_size + self.actions.size), remedy)
@@ -114,6 +128,18 @@ class Task(nn.Module):
         """`[..., state_size]` -> `[..., observation_size]`."""
         return state[..., : self.observation_size]
 
+    def raw_observation(self, state: Tensor) -> Tensor:
+        """As `observe`, without the memory."""
+        return self.observe(state)
+
+    def info(self, state: Tensor) -> dict[str, Tensor]:
+        """Named parts of the state, for functions of a whole episode: `[...]` or `[..., size]` each."""
+        return {}
+
+    def completed(self, state: Tensor, action: Tensor, predicted: Tensor) -> Tensor:
+        """The next state, from the columns that `unwrapped` has: a surrogate need not learn what follows by rule."""
+        return predicted
+
     def reward(self, state: Tensor, action: Tensor, next_state: Tensor) -> Tensor:
         """`[...]`."""
         raise NotImplementedError
@@ -150,6 +176,13 @@ class Task(nn.Module):
         """A name for the way that each episode took: `[episodes, time + 1, state_size]`, the last repeated."""
         raise NotImplementedError
 
+    def ways_taken(self) -> list[str]:
+        """How each episode since the last `reset` has succeeded; empty if it has not.
+
+        This is no part of the state, so that nothing can learn from it.
+        """
+        raise NotImplementedError
+
     def member_scores(self, states: Tensor, actions: Tensor, alive: Tensor) -> dict[str, Tensor]:
         """Further scores, each `[members, episodes]`. A population logs the best member's mean of each.
 
@@ -167,6 +200,10 @@ class Task(nn.Module):
 
     def close(self) -> None:
         """Stop any worker processes."""
+
+
+def is_built_in(task: Task) -> bool:
+    return type(task.unwrapped).__module__.startswith("lit_qd.tasks.builtin.")
 
 
 Layout = dict[str, list[Segment] | float | str]

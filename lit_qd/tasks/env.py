@@ -4,11 +4,13 @@ from typing import Any
 
 import torch
 from tensordict import TensorDict, TensorDictBase
-from torchrl.data import Bounded, Categorical, Composite, OneHot, Unbounded
+from torch import Tensor
+from torchrl.data import Bounded, Categorical, Composite, MultiOneHot, OneHot, Unbounded
 from torchrl.envs import EnvBase
 
 from lit_qd.tasks.base import Task
 from lit_qd.tasks.delay import payday
+from lit_qd.tasks.episode_functions import EpisodeFunction, one_by_one
 
 
 class TaskEnv(EnvBase):
@@ -27,9 +29,14 @@ class TaskEnv(EnvBase):
         carried = {key: self.observation_spec[key].clone() for key in ("state", "step_count", "unpaid")}
         self.state_spec = Composite(carried, shape=(count,))
         size = task.actions.size
-        self.action_spec = (
-            OneHot(size, (count, size), dtype=torch.float32) if task.actions.discrete else Bounded(-1, 1, (count, size))
-        )
+        if isinstance(discrete := task.actions.discrete, tuple):
+            self.action_spec = MultiOneHot(discrete, (count, size), dtype=torch.float32)
+        else:
+            self.action_spec = (
+                OneHot(size, (count, size), dtype=torch.float32) if discrete else Bounded(-1, 1, (count, size))
+            )
+        self.taken: list[Tensor] = []
+        """Each row's states and actions so far, `[count, episode_length + 1, size]`, for a reward of whole episodes."""
         self.reward_spec = Unbounded((count, 1))
         flags = {key: Categorical(2, (count, 1), dtype=torch.bool) for key in ("done", "terminated", "truncated")}
         self.done_spec = Composite(flags, shape=(count,))
@@ -51,6 +58,9 @@ class TaskEnv(EnvBase):
         earned = tensordict["unpaid"] + task.reward(state, action, next_state).unsqueeze(1)
         time, length = tensordict["step_count"], torch.where(done, step_count, task.episode_length)
         pays = payday(time, length, task.reward_delay) == time
+        if task.episode_functions and (function := task.episode_functions.reward):
+            earned, pays = self._episode_reward(function, state, action, next_state, time[:, 0], done[:, 0]), done
+            terminated = done & ~failed.unsqueeze(1)
         step = {
             "observation": task.observe(next_state).clone(),
             "state": next_state,
@@ -62,6 +72,22 @@ class TaskEnv(EnvBase):
             "done": done,
         }
         return TensorDict(step, batch_size=self.batch_size, device=self.device)
+
+    def _episode_reward(
+        self, function: EpisodeFunction, state: Tensor, action: Tensor, next_state: Tensor, time: Tensor, done: Tensor
+    ) -> Tensor:
+        """`[count, 1]`: 0 for a row that is not `done`. `time` counts the steps before this one."""
+        count, limit = len(state), self.task.episode_length
+        self.taken = self.taken or [each.new_zeros(count, limit + 1, each.shape[1]) for each in (state, action)]
+        (states, actions), rows, time = self.taken, torch.arange(count, device=state.device), time.clamp(max=limit - 1)
+        actions[time == 0] = 0
+        states[rows, time], states[rows, time + 1], actions[rows, time] = state, next_state, action.float()
+        earned = state.new_zeros(count, 1)
+        if done.any():
+            earned[done] = function.of_all(one_by_one(self.task, states[done], actions[done, :-1], time[done] + 1)).to(
+                earned
+            )
+        return earned
 
     def _set_seed(self, seed: int | None) -> None:
         if seed is not None:

@@ -17,7 +17,7 @@ class TaskAsGymnasium(gymnasium.Env):
     """Takes the task's settings as keywords. `gymnasium.make` adds the time limit."""
 
     def __init__(self, render_mode: None = None, **settings: Any) -> None:
-        if refused := sorted(settings.keys() & {"episode_length", "reward_delay"}):
+        if refused := sorted(settings.keys() & {"episode_length", "reward_delay", "episode_reward"}):
             raise InputError(f"{refused} do not apply here: use max_episode_steps or a Gymnasium wrapper.")
         self.task = make_task(TypeAdapter(AnyTask).validate_python(settings))
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (self.task.observation_size,))

@@ -14,11 +14,13 @@ import torch
 from torch import Tensor
 
 from lit_qd.errors import InputError
-from lit_qd.seeding import seeded
+from lit_qd.networks.actor import by_choice, highest
+from lit_qd.seeding import SEEDS, seeded
 from lit_qd.tasks.adapters.flatten import require_usable_bounds
 from lit_qd.tasks.adapters.guards import running
-from lit_qd.tasks.base import Task
+from lit_qd.tasks.base import Task, is_built_in
 from lit_qd.tasks.contract import check_functions, checked_start, checked_step
+from lit_qd.tasks.episode_functions import EpisodeFunctions, one_by_one
 from lit_qd.tasks.flat_returns import FlatReturns
 from lit_qd.tasks.streams import Stream, equal_states, global_streams, streams_in
 
@@ -56,6 +58,39 @@ def probe(task: Task, remake: Callable[[], Task | None], wanted_length: int | No
     except BaseException:
         task.close()
         raise
+
+
+def probe_functions(task: Task, functions: EpisodeFunctions) -> None:
+    """Refuses one that raises, gives the wrong shape, or does not repeat itself."""
+    actions = probe_actions(task, min(task.episode_length, task.probed_steps), 2)
+    # Held extreme actions end an episode sooner, or take it further.
+    actions[1] = actions[1, 0].sign()
+    with seeded(), torch.no_grad(), running(type(task).__qualname__):
+        played = trial(task, 0, list(actions)).episodes
+    device = next(task.buffers(), actions).device
+
+    def results(seed: int) -> list[Tensor]:
+        """For each function and episode."""
+        batches = [
+            [
+                each.to(device)
+                for each in (episode[None, :, :-1], taken[None, : len(episode) - 1], torch.tensor([len(episode) - 1]))
+            ]
+            for episode, taken in zip(played, actions, strict=True)
+        ]
+        with seeded(seed):
+            return [
+                function.of_all(one_by_one(task, *batch)) for function in functions if function for batch in batches
+            ]
+
+    first = results(0)
+    if functions.descriptor and functions.descriptor.size is None:
+        raise InputError("Every episode tried gave NaN or infinity, so task.descriptor.episode_function got none.")
+    if not all(map(equal, first, results(1))):
+        raise InputError(
+            "A function of a whole episode gave two results for the same episode. It should depend on the episode "
+            "alone: keep no state between calls, and put any noise in the environment."
+        )
 
 
 def copier(task: Task) -> Callable[[], Task | None]:
@@ -142,12 +177,15 @@ def _follows_its_start(task: Task, actions: Tensor) -> bool:
 def probe_actions(task: Task, steps: int, count: int) -> Tensor:
     """`[count, steps, actions]`."""
     noise = torch.rand(count, steps, task.actions.size, generator=torch.Generator().manual_seed(0))
-    return torch.eye(task.actions.size)[noise.argmax(-1)] if task.actions.discrete else 2 * noise - 1
+    return by_choice(highest, noise, task.actions.discrete).float() if task.actions.discrete else 2 * noise - 1
 
 
 def trial(task: Task, seed: int, actions: list[Tensor], start: Callable[[int], Tensor] | None = None) -> Trial:
     """One episode for each `[steps, actions]`, side by side."""
-    if task.found_streams is None:
+    if len(actions) > (task.most_at_once or len(actions)):
+        first, rest = trial(task, seed, actions[:1]), trial(task, seed + SEEDS // 2, actions[1:])
+        return Trial(first.episodes + rest.episodes, first.cut_off + rest.cut_off, first.drew, first.streams)
+    if task.found_streams is None and not is_built_in(task):
         task.found_streams = streams_in(task)
 
     def play() -> Trial:

@@ -133,7 +133,7 @@ def test_imagined_states_are_clipped_to_the_finite_bounds():
         ({"kwargs": {"colour": 1}}, "colour"),
         ({"id": "tests.tasks.envs:Endless-v0"}, "no time limit. Set task.episode_length"),
         ({"kwargs": {"action_space": spaces.Box(0, np.inf, (1,))}}, "infinite bounds.*finite low and high"),
-        ({"kwargs": {"action_space": spaces.MultiBinary(2)}}, "Discrete or a Box"),
+        ({"kwargs": {"action_space": spaces.Tuple([spaces.Discrete(2)])}}, "MultiBinary or a Box"),
         ({"id": "tests.tasks.envs:Sampled-v0", "kwargs": {"space": spaces.Text(3)}}, "do not flatten"),
         ({"descriptor": {"observation": [0, 2]}}, "index 2 is out of range"),
         ({"descriptor": {"info": ["stpes"]}}, "stpes.*'steps', 'pair'"),

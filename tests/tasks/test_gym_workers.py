@@ -72,10 +72,11 @@ def test_a_failure_shows_its_cause_and_leaves_no_process(workers, choices, cause
 HANGING_PARENT = """
 import sys, gymnasium, numpy as np, tests.tasks.envs
 from lit_qd.tasks.adapters.flatten import ActionDecoder, leaves_of
+from lit_qd.tasks.adapters.gym_maker import Maker
 from lit_qd.tasks.adapters.gym_workers import Drawn, Recipe, Workers
 env = gymnasium.make("Faulty-v0")
 part, decode = leaves_of(env.observation_space)[0].part, ActionDecoder(env.action_space)
-workers = Workers(Recipe(env.spec, {"hang_marker": sys.argv[1]}, (part,), decode), 2)
+workers = Workers(Recipe(Maker("Faulty", type(env.unwrapped), {"hang_marker": sys.argv[1]}), (part,), decode), 2)
 workers.reset(np.arange(2), np.ones(2, bool), Drawn([], []))
 workers.step(np.eye(4)[[0, 3]])
 """

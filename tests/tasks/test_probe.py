@@ -273,5 +273,5 @@ def test_a_run_records_the_task_object_that_it_was_given(tmp_path):
 
 
 def test_a_gymnasium_env_is_not_a_task_object():
-    with pytest.raises(InputError, match=r"gymnasium\.register"):
+    with pytest.raises(InputError, match="a function that makes a new one"):
         fit(*TINY["map_elites"], "budget.iterations=1", task=Dot())

@@ -1,6 +1,7 @@
-"""Reading a descriptor's inputs from a step's observation and info. No torch."""
+"""Reading a step's observation and info: a descriptor's inputs, what episodes note, and ways. No torch."""
 
 from collections.abc import Callable, Iterable
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -31,3 +32,24 @@ def descriptor_error(error: Exception, info_keys: Iterable[Any] | None) -> Input
         f"The step's info has the keys {list(info_keys or ())}. A final descriptor must be given by an episode's last "
         "step, even at the time limit, and a mean at every step. A function is called as function(observation, info)."
     )
+
+
+def noted_error(error: Exception, info_keys: Iterable[Any] | None) -> InputError:
+    return InputError(
+        f"Cannot read task.episode_info from a step: {type(error).__name__}: {error}. The step's info has the keys "
+        f"{list(info_keys or ())}. Each key must give numbers, and as many at every step."
+    )
+
+
+def way_name(value: Any) -> str:
+    """Empty for what says that the episode has not succeeded: None, False, NaN, or nothing in a text or a list."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, set | frozenset):
+        value = sorted(map(str, value))
+    if isinstance(value, list | tuple):
+        return way_name(value[0]) if len(value) == 1 else ", ".join(map(way_name, value))
+    if value is None or value is False or value != value:
+        return ""
+    if isinstance(value, Enum):
+        return value.name
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -91,9 +91,15 @@ def reward_error(found: str) -> InputError:
 def actions_of(space: Space) -> ActionSpace:
     if isinstance(space, spaces.Discrete):
         return ActionSpace(int(space.n), discrete=True, start=int(space.start))
+    if isinstance(space, spaces.MultiBinary):
+        space = spaces.MultiDiscrete(np.full(space.shape, 2))
+    if isinstance(space, spaces.MultiDiscrete):
+        options, starts = tuple(space.nvec.ravel().tolist()), tuple(space.start.ravel().tolist())
+        return ActionSpace(sum(options), options, starts, shape=None if len(space.shape) == 1 else space.shape)
     if not isinstance(space, spaces.Box) or not np.issubdtype(space.dtype, np.floating):
         raise InputError(
-            f"Actions of {space} are not supported. Wrap the environment so that they are Discrete or a Box of floats."
+            f"Actions of {space} are not supported. Wrap the environment so that they are Discrete, MultiDiscrete, "
+            "MultiBinary or a Box of floats."
         )
     low, high = tuple(space.low.ravel().tolist()), tuple(space.high.ravel().tolist())
     actions = ActionSpace(len(low), shape=None if len(space.shape) == 1 else space.shape, low=low, high=high)
@@ -126,7 +132,14 @@ class ActionDecoder:
         self.middle, self.half, self.low, self.high = self.actions.scaling()
 
     def __call__(self, action: np.ndarray) -> np.ndarray:
-        if self.actions.discrete:
+        if isinstance(options := self.actions.discrete, tuple):
+            chosen = [part.argmax(1) for part in np.split(action, np.cumsum(options[:-1], dtype=int), axis=1)]
+            return (np.stack(chosen, axis=1) + self.actions.start).astype(self.dtype).reshape(self.shape)
+        if options:
             return action.argmax(1) + self.actions.start
         scaled = np.minimum(np.maximum(self.middle + self.half * action, self.low), self.high)
         return scaled.astype(self.dtype).reshape(self.shape)
+
+    def each(self, action: np.ndarray) -> Any:
+        """The same, to be taken a row at a time. A Discrete space checks a Python int faster than a NumPy one."""
+        return self(action).tolist() if self.actions.discrete is True else self(action)

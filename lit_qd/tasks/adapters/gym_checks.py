@@ -7,20 +7,28 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.wrappers import NormalizeObservation, NormalizeReward
+from gymnasium.wrappers import NormalizeObservation, NormalizeReward, vector
 
 from lit_qd.errors import InputError
 from lit_qd.networks.spaces import ObservationPart
 from lit_qd.tasks.adapters.flatten import flatten, name_of, reward_error, shape_error
-from lit_qd.tasks.adapters.gym_copy import layers_of
+from lit_qd.tasks.adapters.gym_maker import layers_of
+
+NORMALISERS = (NormalizeObservation, NormalizeReward, vector.NormalizeObservation, vector.NormalizeReward)
 
 
-def check_env(env: gymnasium.Env) -> None:
-    for name in ("observation_space", "action_space"):
+def spaces_of(env: Any) -> tuple[gymnasium.Space, gymnasium.Space]:
+    """Of one environment's observations and actions, even in a vector of them."""
+    prefix = "single_" * isinstance(env, gymnasium.vector.VectorEnv)
+    for name in (f"{prefix}observation_space", f"{prefix}action_space"):
         if not isinstance(getattr(env, name, None), gymnasium.Space):
             raise InputError(f"The environment has no {name}. Set it to one of gymnasium.spaces in __init__.")
+    return getattr(env, f"{prefix}observation_space"), getattr(env, f"{prefix}action_space")
+
+
+def check_wrappers(env: Any) -> None:
     for layer in layers_of(env):
-        if isinstance(layer, NormalizeObservation | NormalizeReward) and layer.update_running_mean:
+        if isinstance(layer, NORMALISERS) and layer.update_running_mean:
             raise InputError(
                 f"The wrapper {type(layer).__name__} carries running statistics between episodes, so a policy's "
                 "score would not hold on a fresh copy. Remove it (lit_qd standardises observations itself), or "

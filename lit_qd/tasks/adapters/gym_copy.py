@@ -2,48 +2,16 @@
 
 import random
 import sys
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
-from gymnasium.envs.registration import EnvSpec, load_env_creator
-from gymnasium.utils import seeding
 
-from lit_qd.seeding import BUILD_SEED, seeded
 from lit_qd.tasks.streams import ChainedRandom, Stream, SwappedNumpy, global_streams, streams_in, unmoved
 
 GLOBAL_NAMES = ("np.random", "random", "torch")
 """Streams are numbered: these first, then those that a copy holds."""
-
-
-def make_env(spec: EnvSpec, kwargs: dict[str, Any], least_steps: int | None = None) -> gymnasium.Env:
-    """Every copy is built from the same random numbers. Time limits inside it are raised to `least_steps`."""
-    if isinstance(spec.entry_point, str):
-        load_env_creator(spec.entry_point)  # It may import torch, which is then seeded too.
-    with seeded(BUILD_SEED), _seeded_by_default():
-        env = gymnasium.make(spec, **kwargs)
-    for layer in layers_of(env):
-        if least_steps and isinstance(layer, gymnasium.wrappers.TimeLimit):
-            layer._max_episode_steps = max(layer._max_episode_steps, least_steps)
-    return env
-
-
-@contextmanager
-def _seeded_by_default() -> Iterator[None]:
-    """A space or an environment that draws before it is seeded would take its seed from the operating system."""
-    make, seeds = seeding.np_random, iter(range(BUILD_SEED, sys.maxsize))
-    seeding.np_random = lambda seed=None: make(next(seeds) if seed is None else seed)
-    try:
-        yield
-    finally:
-        seeding.np_random = make
-
-
-def layers_of(env: gymnasium.Env) -> list[gymnasium.Env]:
-    """From the outermost wrapper in."""
-    return [env, *layers_of(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
 
 
 def process_streams() -> dict[int, Stream]:

@@ -6,23 +6,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 
 from lit_qd.errors import RunError
 from lit_qd.networks.spaces import ObservationPart
-from lit_qd.tasks.adapters.descriptors import Reader, attempt, descriptor_error
+from lit_qd.tasks.adapters.descriptors import Reader, attempt, descriptor_error, noted_error, read_info, way_name
 from lit_qd.tasks.adapters.flatten import OUTCOMES, ActionDecoder, flatten
 from lit_qd.tasks.adapters.guards import close_env, failure, running
 from lit_qd.tasks.adapters.gym_checks import check_reset, check_step
-from lit_qd.tasks.adapters.gym_copy import GLOBAL_NAMES, Copy, Drawn, borrowed, make_env, process_streams
+from lit_qd.tasks.adapters.gym_copy import GLOBAL_NAMES, Copy, Drawn, borrowed, process_streams
+from lit_qd.tasks.adapters.gym_maker import Maker
 
 
 @dataclass(frozen=True)
 class Recipe:
     """All that a process needs to make the environments and fill their rows of the state."""
 
-    spec: EnvSpec
-    kwargs: dict[str, Any]
+    make: Maker
     parts: tuple[ObservationPart, ...]
     decode: ActionDecoder
     read_inputs: Reader | None = None
@@ -30,7 +29,9 @@ class Recipe:
     inputs: int = 0
     final_at: int | None = None
     """The time limit, for a descriptor that is needed only by an episode's end."""
-    least_steps: int | None = None
+    noted_keys: tuple[str, ...] = ()
+    noted_shapes: tuple[tuple[int, ...], ...] = ()
+    way: str | None = None
     exact_streams: bool = False
     """The environment gives `np.random` or `random` a fixed seed, and so counts on its very numbers."""
 
@@ -41,7 +42,9 @@ class Pool:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         self.copies: list[Copy] = []
-        self.size = sum(part.size for part in recipe.parts)
+        self.observed = sum(part.size for part in recipe.parts)
+        self.size = self.observed + sum(map(math.prod, recipe.noted_shapes))
+        """The columns before the descriptor's inputs."""
         self.drawn, self.clock = Drawn([], []), 0
         self.at_rest: dict[int, Any] = {}
         self._allocate(0)
@@ -49,13 +52,13 @@ class Pool:
     def _allocate(self, count: int) -> None:
         self.state = np.zeros((count, self.size + self.recipe.inputs + OUTCOMES), np.float32)
         self.live, self.described = np.zeros(count, bool), np.zeros(count, bool)
-        self.began = np.zeros(count, int)
+        self.began, self.ways = np.zeros(count, int), np.full(count, "", object)
 
     def grow(self, count: int) -> None:
         recipe = self.recipe
-        with running(recipe.spec.id):
+        with running(recipe.make.name):
             while len(self.copies) < count:
-                self.copies.append(Copy(make_env(recipe.spec, recipe.kwargs, recipe.least_steps), recipe.exact_streams))
+                self.copies.append(Copy(recipe.make(), recipe.exact_streams))
 
     def reset(self, seeds: np.ndarray, where: np.ndarray, drawn: Drawn) -> np.ndarray:
         """`[count]` each -> `[count, state_size]`."""
@@ -63,21 +66,15 @@ class Pool:
         if count != len(self.state):
             self._allocate(count)
         self.state[where], self.live[where], self.described[where], self.began[where] = 0, True, False, self.clock
+        self.ways[where] = ""
         self.grow(count)
         self.at_rest = {number: stream.save() for number, stream in process_streams().items()}
         if rows := where.nonzero()[0].tolist():
-            with running(recipe.spec.id):
-                if drawn.at_all:
-                    with borrowed(drawn.at_all):
-                        results = [self.copies[row].reset(int(seeds[row]), drawn) for row in rows]
-                    if max(drawn.at_all) >= len(GLOBAL_NAMES):
-                        for copy in self.copies[:count]:
-                            copy.settle(drawn.at_all)
-                else:
-                    results = [self.copies[row].env.reset(seed=int(seeds[row])) for row in rows]
+            with running(recipe.make.name):
+                results = self._reset_rows(rows, seeds)
             try:
                 observations, infos = zip(*results, strict=True)
-                self.state[where, : self.size] = np.hstack(flatten(recipe.parts, observations))
+                self.state[where, : self.observed] = np.hstack(flatten(recipe.parts, observations))
             except Exception as error:
                 raise self._explained(check_reset, results) from error
             if recipe.read_inputs:
@@ -90,7 +87,7 @@ class Pool:
 
     def step(self, action: np.ndarray) -> np.ndarray:
         """`[count, action_size]` -> `[count, state_size]`. Rows that have ended stay as they were."""
-        recipe, copies, live = self.recipe, self.copies, self.live
+        recipe, live = self.recipe, self.live
         self.clock += 1
         if not math.isfinite(action.sum()):
             failed = live & ~np.isfinite(action).all(1)
@@ -98,17 +95,10 @@ class Pool:
         rows = live.nonzero()[0]
         if len(rows):
             stepped = slice(None) if len(rows) == len(live) else rows  # A slice indexes several times faster.
-            decoded = recipe.decode(action[stepped])
-            # A Discrete space checks a Python int faster than a NumPy one.
-            choices = zip(rows.tolist(), decoded.tolist() if recipe.decode.actions.discrete else decoded, strict=True)
             try:
-                if numbers := self.drawn.in_steps:
-                    with borrowed(numbers):
-                        steps = [copies[row].step(choice) for row, choice in choices]
-                else:
-                    steps = [copies[row].env.step(choice) for row, choice in choices]
+                steps = self._step_rows(rows.tolist(), action[stepped])
             except (Exception, SystemExit) as error:
-                raise failure(recipe.spec.id) from error
+                raise failure(recipe.make.name) from error
             try:
                 observations, rewards, terminated, truncated, infos = zip(*steps, strict=True)
                 blocks = flatten(recipe.parts, observations)
@@ -117,10 +107,46 @@ class Pool:
                 raise self._explained(check_step, steps) from error
             if any(terminated) or any(truncated):
                 live[rows] = ~outcomes[:, 1:].any(1)
+            if recipe.way:
+                for row, info in zip(rows, infos, strict=True):
+                    if info and (value := info.get(recipe.way)) is not None:
+                        self.ways[row] = way_name(value) or self.ways[row]
+            if recipe.noted_keys:
+                blocks.append(np.array([self._noted(info) for info in infos]))
             if recipe.read_inputs:
                 blocks.append(self._inputs(recipe.read_inputs, rows, observations, infos))
             self.state[stepped] = np.concatenate([*blocks, outcomes], axis=1)
         return self.state.copy()
+
+    def _reset_rows(self, rows: list[int], seeds: np.ndarray) -> list[Any]:
+        """What each one's `reset` gave."""
+        drawn = self.drawn
+        if not drawn.at_all:
+            return [self.copies[row].env.reset(seed=int(seeds[row])) for row in rows]
+        with borrowed(drawn.at_all):
+            results = [self.copies[row].reset(int(seeds[row]), drawn) for row in rows]
+        if max(drawn.at_all) >= len(GLOBAL_NAMES):
+            for copy in self.copies[: len(seeds)]:
+                copy.settle(drawn.at_all)
+        return results
+
+    def _step_rows(self, rows: list[int], action: np.ndarray) -> list[Any]:
+        """What each one's `step` gave."""
+        copies, choices = self.copies, zip(rows, self.recipe.decode.each(action), strict=True)
+        if numbers := self.drawn.in_steps:
+            with borrowed(numbers):
+                return [copies[row].step(choice) for row, choice in choices]
+        return [copies[row].env.step(choice) for row, choice in choices]
+
+    def ways_taken(self) -> np.ndarray:
+        """`[count]` names."""
+        return self.ways
+
+    def _noted(self, info: Any) -> np.ndarray:
+        try:
+            return read_info(self.recipe.noted_keys, None, info).astype(float).reshape(self.size - self.observed)
+        except Exception as error:
+            raise noted_error(error, info) from error
 
     def _inputs(self, read: Reader, rows: np.ndarray, observations: Sequence[Any], infos: Sequence[Any]) -> np.ndarray:
         """`[rows, inputs]`. A final descriptor keeps its last value through steps that give none."""
@@ -147,7 +173,7 @@ class Pool:
         """Raises an InputError if the check can name the cause."""
         for result in results:
             check(self.recipe.parts, result)
-        return failure(self.recipe.spec.id)
+        return failure(self.recipe.make.name)
 
     def moved(self) -> set[int]:
         """The streams that copies have drawn from, other than in a reset that seeded them. Global ones are put back."""

@@ -3,10 +3,14 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from inspect import signature
+from typing import Any
 
+import cloudpickle
 import gymnasium
 import numpy as np
 import torch
+from gymnasium.vector import VectorEnv
 from torch import Tensor
 
 from lit_qd.errors import InputError
@@ -14,8 +18,9 @@ from lit_qd.settings.tasks import GymnasiumSettings
 from lit_qd.tasks.adapters.adapter import Adapter, draw_seeds
 from lit_qd.tasks.adapters.flatten import leaves_of
 from lit_qd.tasks.adapters.gym_copy import GLOBAL_NAMES, Drawn
-from lit_qd.tasks.adapters.gym_inspection import inspect
-from lit_qd.tasks.adapters.gym_pool import Pool
+from lit_qd.tasks.adapters.gym_inspection import first_copy, inspect, maker_of
+from lit_qd.tasks.adapters.gym_pool import Pool, Recipe
+from lit_qd.tasks.adapters.gym_vector import VectorTask
 from lit_qd.tasks.adapters.gym_workers import Workers
 from lit_qd.tasks.base import Played
 
@@ -25,16 +30,37 @@ WORTH_STARTING = 1.0
 """Seconds spent stepping in this process before a run is long enough to repay the start of workers."""
 
 
+def gymnasium_task(settings: GymnasiumSettings, given: Any = None) -> Adapter:
+    """`given`, a factory or a `VectorEnv`, stands in for the one that the config names."""
+    lent = isinstance(given, VectorEnv)
+    maker = maker_of(settings, (lambda **_: given) if lent else given)
+    env = first_copy(maker)
+    if isinstance(env, VectorEnv):
+        return VectorTask(settings, env, maker, lent)
+    return GymnasiumTask(settings, inspect(env, maker, settings), env.observation_space)
+
+
 class GymnasiumTask(Adapter):
     """Each episode has its own seed from torch's stream, so results do not depend on which process plays it."""
 
     seeded_by_episode = True
 
-    def __init__(self, settings: GymnasiumSettings) -> None:
-        recipe, space, time_limit = inspect(settings)
-        super().__init__(settings, time_limit, leaves_of(space), recipe.decode.actions, recipe.inputs)
+    def __init__(self, settings: GymnasiumSettings, recipe: Recipe, space: gymnasium.Space) -> None:
+        super().__init__(
+            settings,
+            recipe.make.time_limit,
+            leaves_of(space),
+            recipe.decode.actions,
+            recipe.inputs,
+            recipe.noted_shapes,
+        )
         self.found_streams = []  # Each copy sees to its own.
         self.wanted_workers = settings.workers
+        try:
+            cloudpickle.dumps(recipe)
+        except Exception as error:
+            self.wanted_workers = 0
+            self.findings += (f"Its factory cannot be sent to worker processes ({error}), so this one steps it.",)
         self.local = Pool(recipe)
         self.workers: Workers | None = None
         self.pool: Pool | Workers = self.local
@@ -76,6 +102,9 @@ class GymnasiumTask(Adapter):
             self._local_rows += len(next_state)
         return torch.from_numpy(next_state)
 
+    def ways_taken(self) -> list[str]:
+        return list(self.pool.ways_taken())
+
     def _pool_for(self, count: int) -> Pool | Workers:
         processes = torch.get_num_threads()
         if self.being_probed:
@@ -92,8 +121,8 @@ class GymnasiumTask(Adapter):
             self.local.grow(count)
             if count > 1 and self.local.copies[0].env.unwrapped is self.local.copies[1].env.unwrapped:
                 raise InputError(
-                    f"Every gymnasium.make of {self.local.recipe.spec.id} gives the same object, and many episodes "
-                    "are played at once. Register its class, or a function that builds a new environment each time."
+                    f"Every making of {self.local.recipe.make.name} gives the same object, and many episodes "
+                    "are played at once. Give its class, or a function that builds a new environment each time."
                 )
             return self.local
         if self.workers is None or not self.workers.close.alive:
@@ -103,11 +132,18 @@ class GymnasiumTask(Adapter):
     def filmed(self) -> gymnasium.Env | None:
         """From now on it plays on one copy that draws itself, which this gives. None if it cannot draw."""
         self.local.grow(1)
-        if "rgb_array" not in self.local.copies[0].env.metadata.get("render_modes", ()):
-            return None
+        env, recipe = self.local.copies[0].env, self.local.recipe
+        if env.render_mode != "rgb_array":
+            if "rgb_array" not in env.metadata.get("render_modes", ()):
+                return None
+            kwargs = recipe.make.kwargs | {"render_mode": "rgb_array"}
+            try:
+                signature(recipe.make.factory).bind(**kwargs)
+            except TypeError:
+                return None
+            recipe = replace(recipe, make=replace(recipe.make, kwargs=kwargs))
         self.close()
-        recipe = self.local.recipe
-        self.local = Pool(replace(recipe, kwargs=recipe.kwargs | {"render_mode": "rgb_array"}))
+        self.local = Pool(recipe)
         self.local.grow(1)
         every = list(self.local.copies[0].streams)
         self.wanted_workers, self.drawn_streams = 0, Drawn(every, every)

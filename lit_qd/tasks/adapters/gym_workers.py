@@ -36,7 +36,7 @@ class Workers:
     """Behaves as one `Pool`. Row i belongs to worker i % count, so any number of rows is spread evenly."""
 
     def __init__(self, recipe: Recipe, count: int) -> None:
-        self.name = recipe.spec.id
+        self.name = recipe.make.name
         self.processes: list[subprocess.Popen] = []
         self.close = weakref.finalize(self, _stop, self.processes)
         self._replies: SimpleQueue[tuple[int, Any]] = SimpleQueue()
@@ -63,6 +63,9 @@ class Workers:
 
     def step(self, action: np.ndarray) -> np.ndarray:
         return _interleaved(self._call("step", [action]))
+
+    def ways_taken(self) -> np.ndarray:
+        return _interleaved(self._call("ways_taken", []))
 
     def moved(self) -> set[int]:
         return set().union(*self._call("moved", []))
@@ -94,7 +97,7 @@ class Workers:
 
 
 def _interleaved(shares: list[np.ndarray]) -> np.ndarray:
-    state = np.empty((sum(map(len, shares)), shares[0].shape[1]), np.float32)
+    state = np.empty((sum(map(len, shares)), *shares[0].shape[1:]), shares[0].dtype)
     for index, share in enumerate(shares):
         state[index :: len(shares)] = share
     return state

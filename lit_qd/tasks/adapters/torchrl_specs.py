@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import Space, spaces
-from torchrl.data import Bounded, Categorical, Composite, NonTensor, OneHot, TensorSpec
+from torchrl.data import (
+    Binary,
+    Bounded,
+    Categorical,
+    Composite,
+    MultiCategorical,
+    MultiOneHot,
+    NonTensor,
+    OneHot,
+    TensorSpec,
+)
 from torchrl.envs import EnvBase
 
 from lit_qd.errors import InputError
@@ -39,14 +49,24 @@ def actions_in(env: EnvBase) -> ActionSpace:
     if len(env.action_keys) != 1:
         raise InputError(f"The environment has the actions {env.action_keys}. Join them into one entry.")
     spec = env.full_action_spec_unbatched[env.action_key]
+    dtype: Any = str(spec.dtype).removeprefix("torch.")
     if type(spec) is OneHot and spec.shape.numel() == spec.n:
-        dtype: Any = str(spec.dtype).removeprefix("torch.")
         return ActionSpace(spec.n, discrete=True, one_hot=dtype, shape=tuple(spec.shape) if spec.ndim > 1 else None)
+    if type(spec) is MultiOneHot and spec.ndim == 1:
+        options = tuple(map(int, spec.nvec))
+        return ActionSpace(sum(options), options, one_hot=dtype)
+    if type(spec) is MultiCategorical:
+        return actions_of(spaces.MultiDiscrete(spec.nvec.expand(spec.shape).numpy(force=True)))
+    if type(spec) is Binary or (type(spec) is Categorical and spec.shape.numel() > 1):
+        return actions_of(spaces.MultiDiscrete(np.full(spec.shape, 2 if type(spec) is Binary else spec.n)))
     space = _space_of(spec)
     if isinstance(space, spaces.Discrete):
         return replace(actions_of(space), shape=tuple(spec.shape) or None)
     if not spec.dtype.is_floating_point:
-        raise InputError(f"Actions of {spec} are not supported. Use a Bounded, Categorical or OneHot spec.")
+        raise InputError(
+            f"Actions of {spec} are not supported. Use a Bounded, Categorical, OneHot, MultiCategorical, MultiOneHot "
+            "or Binary spec."
+        )
     return actions_of(space)
 
 

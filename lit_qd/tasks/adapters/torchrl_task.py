@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from gymnasium.vector import AutoresetMode
@@ -12,12 +12,13 @@ from torchrl.envs import EnvBase, GymWrapper, VecGymEnvTransform
 from torchrl.envs.batched_envs import BatchedEnvBase
 
 from lit_qd.errors import InputError, RunError
+from lit_qd.networks.actor import in_env_terms
 from lit_qd.seeding import BUILD_SEED, draw_seed, seeded
 from lit_qd.settings.base import import_object
 from lit_qd.settings.tasks import TorchRLSettings
 from lit_qd.tasks.adapters.adapter import Adapter
-from lit_qd.tasks.adapters.descriptors import descriptor_error
-from lit_qd.tasks.adapters.flatten import OUTCOMES, outside_error, reward_error, shape_error
+from lit_qd.tasks.adapters.descriptors import descriptor_error, noted_error, way_name
+from lit_qd.tasks.adapters.flatten import outside_error, reward_error, shape_error
 from lit_qd.tasks.adapters.guards import close_env, running
 from lit_qd.tasks.adapters.torchrl_specs import actions_in, key_of, observed
 from lit_qd.tasks.base import Played
@@ -65,7 +66,16 @@ class TorchRLTask(Adapter):
                 inputs = self._inputs(step).shape[1]
             except Exception as error:
                 raise descriptor_error(error, step.keys(True, True)) from error
-            super().__init__(settings, None, list(self.leaves.values()), actions, inputs)
+            try:
+                noted = [tuple(step[key_of(name, step)].shape[1:]) for name in settings.episode_info]
+            except Exception as error:
+                raise noted_error(error, step.keys(True, True)) from error
+            if settings.way and key_of(settings.way, step) not in step.keys(True):
+                raise InputError(
+                    f"task.way: {settings.way} is not among a step's entries, {list(step.keys(True, True))}."
+                )
+            noted = [() if shape == (1,) else shape for shape in noted]
+            super().__init__(settings, None, list(self.leaves.values()), actions, inputs, noted)
             self.batches = {INSPECTED_COUNT: self.batch}
             self.found_streams = []
             self._choose_how_rows_end(env)
@@ -151,6 +161,7 @@ class TorchRLTask(Adapter):
                 self.data = _reset_all(env)
                 self.failed = torch.zeros(count, dtype=torch.bool, device=self.env_device)
                 self.over = torch.zeros_like(self.failed)
+                self.ways = [""] * count
                 self.steps = torch.zeros(count, dtype=torch.int64, device=self.env_device)
             else:
                 self._restart(where)
@@ -158,7 +169,7 @@ class TorchRLTask(Adapter):
             state[:, : self.observation_size] = self._observation(self.data)
             self._check_classes(self.data)
             with suppress(KeyError):  # Some entries exist only after a step.
-                state[:, self.observation_size : -OUTCOMES] = self._inputs(self.data).nan_to_num(0, 0, 0)
+                state[:, self.inputs] = self._inputs(self.data).nan_to_num(0, 0, 0)
         return state
 
     def _restart(self, where: Tensor) -> None:
@@ -177,27 +188,35 @@ class TorchRLTask(Adapter):
             step = self._step(action.nan_to_num())
             self._check_classes(step)
             terminated, done, inputs = step["terminated"], step["done"], self._inputs(step)
+            if self.settings.way:
+                self._note_ways(step[key_of(self.settings.way, step)])
             self.over |= done.view(-1)
             if inputs.shape[1] and self.descriptor_reduce == "final":
                 # It may be NaN until an episode's last step.
                 self.steps += 1
                 early = ~self.over & (self.steps < self.episode_length)
-                held = state[:, self.observation_size : -OUTCOMES].to(self.env_device)
+                held = state[:, self.inputs].to(self.env_device)
                 inputs = torch.where(inputs.isnan() & early.unsqueeze(1), held, inputs)
             outcomes = map(self._columns, (step[self.reward_key], terminated, done & ~terminated))
-            next_state = torch.cat([self._observation(step), inputs, *outcomes], dim=1)
+            noted = [self._columns(step[key_of(name, step)]) for name in self.settings.episode_info]
+            next_state = torch.cat([self._observation(step), *noted, inputs, *outcomes], dim=1)
         return next_state.masked_fill_(self.failed.unsqueeze(1), torch.nan)
+
+    def _note_ways(self, values: Any) -> None:
+        """A tensor cannot hold None, so a negative number also says that there is no way yet."""
+        rows = ~self.over
+        if isinstance(values, Tensor):
+            rows &= (self._columns(values) >= 0).any(1)
+        for row in rows.nonzero()[:, 0].tolist():
+            self.ways[row] = way_name(values[row]) or self.ways[row]
+
+    def ways_taken(self) -> list[str]:
+        return self.ways
 
     def _step(self, action: Tensor) -> TensorDictBase:
         env = self.batch.env
         spec = env.full_action_spec[env.action_key]
-        if not self.actions.discrete:
-            middle, half, least, most = self.scaling
-            action = (middle + half * action).clamp(least, most)
-        elif self.actions.one_hot:
-            action = torch.nn.functional.one_hot(action.argmax(1), self.actions.size)
-        else:
-            action = action.argmax(1)
+        action = in_env_terms(action, self.actions, self.scaling)
         self.data.set(env.action_key, action.reshape(spec.shape).to(spec.dtype))
         if self.restarts_rows:
             step, self.data = env.step_and_maybe_reset(self.data)
