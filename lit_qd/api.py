@@ -11,6 +11,7 @@ from gymnasium.vector import VectorEnv
 from lightning.pytorch.utilities import rank_zero_only
 
 from lit_qd.algorithms import make_algorithm
+from lit_qd.algorithms.starting import start
 from lit_qd.compose import resumed_config
 from lit_qd.errors import InputError
 from lit_qd.memory import accounted
@@ -28,6 +29,7 @@ from lit_qd.training.module import Algorithm
 from lit_qd.training.recorder import Recorder
 from lit_qd.training.resuming import SCHEDULE_KEYS, spaces_of
 from lit_qd.training.saving import naming, restore
+from lit_qd.training.source import Init, read_source
 
 COUNTERS = ("evaluations", "env_steps", "iteration", "seconds")
 Given = Task | Callable[..., Env | VectorEnv] | VectorEnv
@@ -41,17 +43,26 @@ def build(
     *,
     algorithm: type[Algorithm] | None = None,
     emitter: type | None = None,
+    init: Init | None = None,
 ) -> Algorithm:
     """The module for `Trainer.fit`. With `out`, it writes a run folder there. The others replace the config's."""
     if algorithm is not None and not (isinstance(algorithm, type) and issubclass(algorithm, Algorithm)):
         raise InputError(f"algorithm= takes a subclass of lit_qd.Algorithm, not {algorithm!r:.80}.")
     if emitter is not None:
         config = _with_emitter(config, emitter)
-    with accounted(config.trainer.local_ranks, config.trainer.accelerator, config.budget):
-        module = (algorithm or make_algorithm)(config, task)  # type: ignore[arg-type]
+    if (init := config.init if init is None else init) is None:
+        module = _made(config, task, algorithm)
+    else:
+        source = read_source(init)
+        start(module := _made(source.recorded_in(config), task, algorithm), source)
     if out is not None:
         module.callbacks.append(Recorder.for_new_run(out, module))
     return module
+
+
+def _made(config: Config, task: Any, algorithm: type[Algorithm] | None = None) -> Algorithm:
+    with accounted(config.trainer.local_ranks, config.trainer.accelerator, config.budget):
+        return (algorithm or make_algorithm)(config, task)
 
 
 def _with_emitter(config: Config, emitter: type) -> Config:
@@ -99,7 +110,7 @@ def restored(folder: RunFolder, config: Config, task: Any = None) -> Algorithm:
     if config.budget.used(**counters) >= 1 and written.budget.used(**counters) >= 1:
         config = config.model_copy(update={"budget": written.budget})
     with resuming():
-        module = build(config, task=task)
+        module = _made(config, task)
     restore(module, checkpoint, path)
     if _ended_earlier(config.budget, folder.metrics(), counters["iteration"]):
         raise InputError(

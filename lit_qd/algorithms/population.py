@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
@@ -13,6 +14,7 @@ from lit_qd.algorithms.results import Scored, may_be_noisy, policies_of
 from lit_qd.collection.episode_replay import EpisodeReplay
 from lit_qd.collection.episodes import Episodes, masked_mean, paths, usable_states
 from lit_qd.collection.rollout import Rollout
+from lit_qd.collection.ways import has_ways, usual_ways
 from lit_qd.errors import InputError
 from lit_qd.learners.base import Learner
 from lit_qd.learners.guard import DivergenceGuard
@@ -20,9 +22,10 @@ from lit_qd.learners.sac import Sac
 from lit_qd.learners.td3 import Td3
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.rescaling import rescale
+from lit_qd.population.distinct import OPTIMALITY, judge_members
 from lit_qd.qd.archive import Archive
 from lit_qd.qd.cells import make_cells
-from lit_qd.qd.labelling import Labeller, label_members
+from lit_qd.qd.labelling import Labeller, known_noisy, label_members
 from lit_qd.qd.scoring import finite_mean
 from lit_qd.runs.policies import Policies
 from lit_qd.settings.config import Config
@@ -37,6 +40,9 @@ HELD_SHARE = 0.8
 LABELLING_BATCH = 64
 CRITIC_LEAD, MOST_LEAD = 2000, 0.25
 """The updates that critics take before `init`'s policies follow them, and the most of a run that this may last."""
+JUDGING_EPISODES = (4, 16)
+JUDGING_SHARE = 0.01
+"""Of a run's episodes, played again at its end to tell its members apart."""
 USUAL_SIZES = (0.1, 30.0)
 """Of the largest raw observation, for which fresh networks' weights are about right."""
 
@@ -183,7 +189,7 @@ class Population(Algorithm):
             "diversity": float(distances.nanmean()) if len(distances) else 0.0,
         }
         metrics |= {name: _highest(scores[name]) for name in further}
-        if task.has_goal:
+        if has_ways(task):
             metrics |= self._goal_metrics(played)
         if self.archive is not None:
             self.archive.add(fitness.new_zeros(self.members, 0), fitness, scores["descriptor"], scores["path"])
@@ -191,25 +197,32 @@ class Population(Algorithm):
         return metrics
 
     def _goal_metrics(self, played: Episodes) -> Metrics:
-        """A member is at the goal if half its episodes are, and its route is their commonest."""
-        # Ranks' episodes may have stopped at different times, so each is held at its last state to the limit.
-        steps = torch.arange(self.task.episode_length + 1, device=self.device).clamp(max=played.state.shape[2] - 1)
-        states = distributed.gather(played.state[:, :, steps], dim=1).cpu()
-        arrived = self.task.at_goal(states[:, :, -1].to(self.device)).flatten().tolist()
-        names = [name if hit else "" for name, hit in zip(self.task.routes(states.flatten(0, 1)), arrived, strict=True)]
-        count, routes = states.shape[1], []
-        for member in range(self.members):
-            hits = [name for name in names[member * count : (member + 1) * count] if name]
-            routes.append(Counter(hits).most_common(1)[0][0] if 2 * len(hits) >= count else "")
+        """A member is at the goal if half its episodes are, and its way is their commonest."""
+        routes = usual_ways(self.task, played)
         self.route_history = [*self.route_history, routes][-HELD_WINDOW:]
-        return {
-            "members_at_goal": sum(map(bool, routes)),
-            "routes": len(set(routes) - {""}),
+        metrics: Metrics = {"members_at_goal": sum(map(bool, routes)), "ways": len(set(routes) - {""})}
+        if not self.task.has_goal:
+            return metrics
+        return metrics | {
+            "routes": metrics["ways"],
             "held_routes": held_routes(self.route_history),
             "goal_episodes": self.goal_episodes / self.members,
         }
 
     def label_policies(self, on_progress: Callable[[float], None]) -> Metrics:
+        metrics = self._label(on_progress)
+        if not self.evaluation:
+            return metrics
+        labelled = self._labelled.get(self.counters.iteration)
+        fitness = labelled[0].labels.fitness if labelled else self.evaluation["fitness"]
+        least, most = JUDGING_EPISODES
+        episodes = min(most, max(least, int(JUDGING_SHARE * self.counters.evaluations / self.members)))
+        optimality = getattr(self.settings, "optimality", None) or OPTIMALITY
+        with known_noisy(self.task) if labelled else nullcontext():
+            verdict = judge_members(self.play_greedy, self.member_weights(), fitness, episodes, optimality)
+        return metrics | verdict.metrics
+
+    def _label(self, on_progress: Callable[[float], None]) -> Metrics:
         if self.config.archive.replays == 0 or not may_be_noisy(self.task):
             return {}
         labeller = Labeller(self.play_greedy, self.member_weights(), LABELLING_BATCH, on_progress)

@@ -50,7 +50,7 @@ def policies_of(
         layout=task.layout(),
         bounds=task.descriptor_bounds,
         descriptor_names=task.descriptor_names,
-        descriptor_is_position=task.descriptor_reduce == "final" and len(task.descriptor_bounds or ()) == 2,
+        descriptor_is_position=task.descriptor_is_position,
         grid=archive.cells.shape if archive is not None and isinstance(archive.cells, Grid) else None,
         routes=routes,
         basis=scored.basis,

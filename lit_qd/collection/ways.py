@@ -2,6 +2,7 @@
 
 import zlib
 from collections import Counter
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -42,3 +43,10 @@ def usual_ways(task: Task, played: Episodes) -> list[str]:
     count = len(names) // len(played)
     hits = [[name for name in names[first : first + count] if name] for first in range(0, len(names), count)]
     return [Counter(own).most_common(1)[0][0] if 2 * len(own) >= count else "" for own in hits]
+
+
+def count_ways(play: Callable[[Tensor], Episodes], task: Task, weights: Tensor, batch_size: int) -> dict[str, float]:
+    """The metric `ways` of an archive's elites, from one more episode each."""
+    if not has_ways(task) or not len(weights):
+        return {}
+    return {"ways": len({way for batch in weights.split(batch_size) for way in usual_ways(task, play(batch))} - {""})}

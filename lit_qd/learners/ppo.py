@@ -86,7 +86,7 @@ class Ppo(Learner):
             logs = by_choice(torch.log_softmax, output, self.actions.discrete)
             return (logs * action).sum(-1, keepdim=True), -(logs.exp() * logs).sum(-1).mean(-1)
         constant = 0.5 * math.log(2 * math.pi)
-        density = -0.5 * ((action - output.tanh()) / log_std.exp()).square() - (log_std + constant)
+        density = -0.5 * ((action - self.actor.head(output)) / log_std.exp()).square() - (log_std + constant)
         return density.sum(-1, keepdim=True), (log_std + (constant + 0.5)).sum((1, 2))
 
     def losses(self, steps: Steps) -> tuple[Tensor, Tensor, Tensor]:

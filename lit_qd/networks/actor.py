@@ -13,7 +13,7 @@ from lit_qd.networks.state import ObservationScaler
 
 @dataclass(frozen=True)
 class Actor:
-    """Continuous actions are the tanh of the outputs; a discrete choice is the argmax of its own, one-hot."""
+    """Continuous actions are the bounded outputs; a discrete choice is the argmax of its own, one-hot."""
 
     mlp: StackedMLP
     discrete: Discrete = False
@@ -26,7 +26,8 @@ class Actor:
             one_hot = by_choice(highest, output if noise is None else output + noise, self.discrete)
             # A diverged network must not pass for one that chose its first action.
             return one_hot + 0 * output
-        return output.tanh() if noise is None else (output.tanh() + noise).clamp(-1, 1)
+        action = self.mlp.bounded(output)
+        return action if noise is None else (action + noise).clamp(-1, 1)
 
     def playable(self, weights: Tensor) -> Layers:
         """Layers that act on raw observations, laid out for a loop that reads them many times."""

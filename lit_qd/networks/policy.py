@@ -36,7 +36,7 @@ class Policy(nn.Module):
         self.memory_size = mlp.sizes[0] if observations[-1].remembered else 0
         self.register_buffer("memory", None, persistent=False)
         self._head = Actor(mlp, actions.discrete).head
-        self.label = label
+        self.mlp, self.label = mlp, label
         self.fitness, self.descriptor = label.fitness, label.descriptor
         self.fitness_std, self.descriptor_std, self.episodes = label.fitness_std, label.descriptor_std, label.episodes
         self.network = nn.Sequential()
@@ -90,7 +90,7 @@ class Policy(nn.Module):
         return torch.cat(parts, dim=-1)
 
     def _decoded(self, output: Tensor) -> Tensor:
-        action = output if self.actions.discrete else output.tanh()
+        action = output if self.actions.discrete else self.mlp.bounded(output)
         return in_env_terms(action, self.actions, (self.middle, self.half_range, self.low, self.high))
 
     def _flat(self, part: ObservationPart, leaf: Any) -> Tensor:

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import gymnasium
 import imageio.v3 as imageio
 import numpy as np
+import torch
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from torch import Tensor
 
+from lit_qd.collection.episodes import judged, summarise
 from lit_qd.errors import InputError, RunError
 from lit_qd.networks.actor import Actor
 from lit_qd.reports.evaluation import playing
@@ -48,7 +50,7 @@ def record(config: Config, policies: Policies, index: int, seed: int, path_only:
     with playing(config, policies, seed) as play:
         task = play.task
         weights = policies.weights[index : index + 1]
-        if isinstance(task, GymnasiumTask) and not path_only and (env := task.filmed()):
+        if isinstance(task.unwrapped, GymnasiumTask) and not path_only and (env := task.unwrapped.filmed()):
             return _gymnasium_clip(task, env, play.actor, weights, seed)
         played = play(weights)
         steps = int(played.length)
@@ -140,19 +142,20 @@ def _mujoco_frames(task: Any, poses: np.ndarray) -> list[np.ndarray]:
     return frames
 
 
-def _gymnasium_clip(task: GymnasiumTask, env: gymnasium.Env, actor: Actor, weights: Tensor, seed: int) -> Clip:
+def _gymnasium_clip(task: Any, env: gymnasium.Env, actor: Actor, weights: Tensor, seed: int) -> Clip:
+    """`task` is a `GymnasiumTask`, or is laid over one."""
     rate = env.metadata.get("render_fps") or MOST_FPS
-    stride, steps, total, over = _stride(task.episode_length, rate), 0, 0.0, False
-    layers, state = actor.playable(weights), task.start_from(np.array([seed % SEEDS]))
+    stride, over = _stride(task.episode_length, rate), False
+    layers, states, actions = actor.playable(weights), [task.start_from(np.array([seed % SEEDS]))], []
     frames = [_gymnasium_frame(env)]
     while not over:
-        action = actor.head(actor.mlp.forward(layers, task.observe(state).unsqueeze(0)))[0]
-        before, state = state, task.transition(state, action)
-        steps, total = steps + 1, total + float(task.reward(before, action, state))
-        over = steps == task.episode_length or bool(task.ended(state))
-        if over or steps % stride == 0:
+        actions.append(actor.head(actor.mlp.forward(layers, task.observe(states[-1]).unsqueeze(0)))[0])
+        states.append(task.transition(states[-1], actions[-1]))
+        over = len(actions) == task.episode_length or bool(task.ended(states[-1]))
+        if over or len(actions) % stride == 0:
             frames.append(_gymnasium_frame(env))
-    return Clip(frames, rate / stride, steps, total)
+    played = judged(task, summarise(task, torch.cat(states)[None, None], torch.cat(actions)[None, None]))
+    return Clip(frames, rate / stride, len(actions), float(played["fitness"]))
 
 
 def _gymnasium_frame(env: gymnasium.Env) -> np.ndarray:

@@ -14,6 +14,8 @@ SOURCES = ("observation", "info", "function", "episode_function")
 class DescriptorSettings(Settings):
     """With no source, it bounds or names the task's own descriptor."""
 
+    kind: Literal["feet", "position"] | None = None
+    """Which of its own a robot has. `task.descriptor=position` is short for this."""
     observation: tuple[Natural, ...] | None = Field(default=None, min_length=1)
     """Indices into the flattened observation."""
     info: tuple[str, ...] | None = Field(default=None, min_length=1)
@@ -54,11 +56,11 @@ class DescriptorSettings(Settings):
 
 
 def _mapping_or_name(value: Any, either: ValidatorFunctionWrapHandler) -> Any:
+    """A faulty mapping is told of its own fault, and not that it is no name."""
     return DescriptorSettings.model_validate(value) if isinstance(value, dict) else either(value)
 
 
-NAME_OR_MAPPING = WrapValidator(_mapping_or_name)
-"""For a `Literal[...] | DescriptorSettings`: a faulty mapping is told of its own fault, and not that it is no name."""
+RobotDescriptor = Annotated[Literal["feet", "position"] | DescriptorSettings, WrapValidator(_mapping_or_name)]
 
 
 def short_name(path: str) -> str:

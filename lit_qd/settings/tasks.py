@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from lit_qd.settings.base import Count, ImportPath, Interval, Natural, Positive, Real, Settings
-from lit_qd.settings.descriptor import NAME_OR_MAPPING, SOURCES, DescriptorSettings, Name
+from lit_qd.settings.descriptor import SOURCES, DescriptorSettings, Name, RobotDescriptor
 from lit_qd.settings.kwargs import Kwargs, resolved
 from lit_qd.settings.mujoco import PhysicsSettings, RobotSettings
 from lit_qd.settings.wrappers import Wrappers
@@ -36,6 +36,8 @@ class TaskSettings(Settings):
     @classmethod
     def _one_source(cls, descriptor: Any) -> Any:
         if isinstance(descriptor, DescriptorSettings):
+            if descriptor.kind and not isinstance(cls.model_fields["descriptor"].default, str):
+                raise ValueError(f"cannot be {descriptor.kind}, which is for MuJoCo robots")
             sources, own = descriptor.sources, not issubclass(cls, AdapterSettings)
             if len(sources) > 1 or not (sources or own) or {*sources} - {*cls.descriptor_sources}:
                 raise ValueError(
@@ -51,8 +53,12 @@ class TaskSettings(Settings):
 
     @property
     def descriptor_keys(self) -> DescriptorSettings:
-        """Empty where the descriptor is the task's own, or one that it knows by name."""
-        return self.descriptor if isinstance(self.descriptor, DescriptorSettings) else DescriptorSettings()
+        """The descriptor as a mapping, however it was written."""
+        return (
+            self.descriptor
+            if isinstance(self.descriptor, DescriptorSettings)
+            else DescriptorSettings(kind=self.descriptor)
+        )
 
     @property
     def discrete(self) -> bool | None:
@@ -154,7 +160,7 @@ class MujocoSettings(RobotSettings, TaskSettings):
 
     name: Literal["mujoco"] = "mujoco"
     episode_length: Count = 100
-    descriptor: Literal["feet", "position"] = "feet"
+    descriptor: RobotDescriptor = "feet"  # type: ignore[assignment]
     """A robot without feet is described by its position."""
 
     @property
@@ -164,7 +170,7 @@ class MujocoSettings(RobotSettings, TaskSettings):
 
 class LocomotionSettings(PhysicsSettings, TaskSettings):
     episode_length: Count = 1000
-    descriptor: Annotated[Literal["feet", "position"] | DescriptorSettings, NAME_OR_MAPPING] = "feet"  # type: ignore[assignment]
+    descriptor: RobotDescriptor = "feet"  # type: ignore[assignment]
     """Each foot's share of steps on the floor, or the final position."""
     reach: Positive = 30.0
     """The position descriptor spans this many metres each way from the start."""

@@ -84,6 +84,11 @@ class Task(nn.Module):
         return sum(part.size for part in self.observations)
 
     @property
+    def descriptor_is_position(self) -> bool:
+        """Whether pictures can draw the archive over the layout."""
+        return self.descriptor_reduce == "final" and len(self.descriptor_bounds or ()) == 2
+
+    @property
     def unwrapped(self) -> "Task":
         """The task as it was built, before a config gave it memory, another reward or another descriptor."""
         return self
@@ -137,7 +142,7 @@ class Task(nn.Module):
         return {}
 
     def completed(self, state: Tensor, action: Tensor, predicted: Tensor) -> Tensor:
-        """The next state, from the columns that `unwrapped` has: a surrogate need not learn what follows by rule."""
+        """A predicted next state, with the columns that follow by rule put right. A surrogate need not learn those."""
         return predicted
 
     def reward(self, state: Tensor, action: Tensor, next_state: Tensor) -> Tensor:

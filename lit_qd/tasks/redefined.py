@@ -39,7 +39,7 @@ class Redefined(Wrapper):
     def __init__(self, inner: Task, settings: TaskSettings) -> None:
         super().__init__(inner)
         keys, reward = settings.descriptor_keys, settings.episode_reward
-        self.columns = keys.observation or ()
+        self.columns = () if isinstance(settings, AdapterSettings) else keys.observation or ()
         keys.require_observed(inner.observation_size)
         functions = EpisodeFunctions(
             EpisodeFunction("task.episode_reward", reward, 1) if reward else None,
@@ -74,5 +74,12 @@ class Redefined(Wrapper):
         return self.inner.describe(state)
 
     def archive_metrics(self, descriptors: Tensor) -> dict[str, float]:
-        replaced = self.columns or self.descriptor_reduce == "episode"
-        return {} if replaced else self.inner.archive_metrics(descriptors)
+        return {} if self._replaced else self.inner.archive_metrics(descriptors)
+
+    @property
+    def descriptor_is_position(self) -> bool:
+        return self.inner.descriptor_is_position and not self._replaced
+
+    @property
+    def _replaced(self) -> bool:
+        return bool(self.columns) or self.descriptor_reduce == "episode"

@@ -5,10 +5,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from lit_qd.networks.spaces import ObservationPart
 from lit_qd.networks.summary import having_done, having_seen, summary_size
 from lit_qd.tasks.base import Task
+from lit_qd.tasks.frames import WorldFrame
 from lit_qd.tasks.wrapper import Wrapper
 
 
@@ -19,8 +21,30 @@ def _on_inner_state(name: str) -> Callable[..., Any]:
     return call
 
 
+class RememberingFrame(WorldFrame):
+    """A surrogate reads the memory too, since the next reward may depend on it. It has no change to learn there."""
+
+    def __init__(self, inner: WorldFrame, inner_size: int, observed: int) -> None:
+        super().__init__(inner_size, inner.readouts)
+        self.inner, self.inner_size, self.observed = inner, inner_size, observed
+
+    def inputs(self, state: Tensor) -> Tensor:
+        own = self.inner.inputs(state[..., : self.inner_size])
+        return torch.cat([own, state[..., self.inner_size + self.observed :]], dim=-1)
+
+    def change(self, state: Tensor, next_state: Tensor) -> Tensor:
+        change = self.inner.change(state[..., : self.inner_size], next_state[..., : self.inner_size])
+        return pad(change, (0, state.shape[-1] - self.inner_size))
+
+    def moved(self, state: Tensor, change: Tensor) -> Tensor:
+        moved = self.inner.moved(state[..., : self.inner_size], change[..., : self.inner_size])
+        return torch.cat([moved, state[..., self.inner_size :]], dim=-1)
+
+
 class Remembering(Wrapper):
     """The state is [the inner task's, the summary], and the summary is the observation."""
+
+    readouts = 0
 
     def __init__(self, inner: Task) -> None:
         super().__init__(inner)
@@ -49,6 +73,7 @@ class Remembering(Wrapper):
         return self.completed(state, action, self.inner.transition(state[:, : self.inner_size], action))
 
     def completed(self, state: Tensor, action: Tensor, predicted: Tensor) -> Tensor:
+        predicted = predicted[..., : self.inner_size]
         summary = having_done(self.observe(state), action).to(predicted.device)
         return torch.cat([predicted, having_seen(summary, self.inner.observe(predicted))], dim=-1)
 
@@ -60,6 +85,10 @@ class Remembering(Wrapper):
 
     def constrain(self, state: Tensor) -> Tensor:
         return torch.cat([self.inner.constrain(state[..., : self.inner_size]), state[..., self.inner_size :]], dim=-1)
+
+    def body_frame(self) -> WorldFrame:
+        frame = self.inner.body_frame() or WorldFrame(self.inner_size, self.inner.readouts)
+        return RememberingFrame(frame, self.inner_size, self.inner.observation_size)
 
     raw_observation = _on_inner_state("observe")
     terminated = _on_inner_state("terminated")

@@ -35,7 +35,7 @@ def spaces_of(source: Task | Header) -> Data:
 def facts_of(module: "Algorithm") -> Data:
     """What a config does not fix, because the user's code decides it."""
     task = module.task
-    facts = {CLASS: type(module).__qualname__, "the task's class": type(task).__qualname__}
+    facts = {CLASS: type(module).__qualname__, "the task's class": type(task.unwrapped).__qualname__}
     return as_plain(facts | spaces_of(task) | {"the episode's length": task.episode_length})
 
 

@@ -36,7 +36,6 @@ QD, DDM = "gda_qd_point_maze", "ddm_ppo_point_walls"
         (QD, "trainer.devices=0", "trainer.devices: should be greater"),
         (QD, "trainer.devices=[0,0]", "trainer.devices: should name each GPU once"),
         (QD, "trainer.devices=7", "should be a multiple of 7"),
-        (QD, "task=gymnasium", "task.id is required"),
         (f"paper/{QD}", "task=frozen_lake_4x4", "needs continuous actions"),
         (QD, "learner=td3", "takes no learner"),
         (QD, "algorithm=ddm", "needs a learner"),

@@ -128,6 +128,7 @@ def test_imagined_states_are_clipped_to_the_finite_bounds():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
+        ({"id": None}, "task.id is required"),
         ({"id": "CartPol-v1"}, "CartPole"),
         ({"id": "no_such_module:Env-v0"}, "no_such_module"),
         ({"kwargs": {"colour": 1}}, "colour"),
