@@ -33,7 +33,7 @@ class Policy(nn.Module):
     ) -> None:
         super().__init__()
         self.observations, self.actions = tuple(part for part in observations if not part.remembered), actions
-        self.memory_size = mlp.sizes[0] if observations[-1].remembered else 0
+        self.memory_size = mlp.sizes[0] if any(part.remembered for part in observations) else 0
         self.register_buffer("memory", None, persistent=False)
         self._head = Actor(mlp, actions.discrete).head
         self.mlp, self.label = mlp, label
