@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torchrl.objectives.value.functional import vec_generalized_advantage_estimate
+from torchrl.objectives.value.functional import generalized_advantage_estimate, vec_generalized_advantage_estimate
 
 from lit_qd.accelerate import Graphed
 from lit_qd.collection.collector import Plan
@@ -153,7 +153,9 @@ class Ppo(Learner):
         value = self.critic(self.critics, observation.flatten(1, 2)).view(*observation.shape[:3], 1)
         value = value * self.returns.std + self.returns.mean
         done = done_steps(episodes).unsqueeze(-1)
-        advantage, target = vec_generalized_advantage_estimate(
+        # The vectorised one builds a filter over the steps that count, and fails if only the first does.
+        fades_at_once = self.settings.discount * self.settings.gae_lambda < 1e-6
+        advantage, target = (generalized_advantage_estimate if fades_at_once else vec_generalized_advantage_estimate)(
             self.settings.discount,
             self.settings.gae_lambda,
             value[:, :, :-1],
