@@ -18,6 +18,7 @@ from lit_qd.errors import InputError, RunError
 from lit_qd.networks.actor import Actor
 from lit_qd.reports.evaluation import playing
 from lit_qd.reports.figures import style
+from lit_qd.reports.paths import true_to_scale
 from lit_qd.reports.scene import scene_of
 from lit_qd.runs.files import replacing
 from lit_qd.runs.policies import Policies
@@ -30,6 +31,7 @@ WIDTH, HEIGHT = 480, 368
 MOST_FRAMES = 400
 MOST_FPS = 30
 PATH_SECONDS = 5
+BATCH = 32
 MUJOCO_TASKS = (MujocoSettings, LocomotionSettings, AntArenaSettings)
 GL_HINT = (
     "To draw without a display, install EGL (Debian and Ubuntu: apt-get install libegl1 libgl1 libgl1-mesa-dri), "
@@ -52,7 +54,9 @@ def record(config: Config, policies: Policies, index: int, seed: int, path_only:
         weights = policies.weights[index : index + 1]
         if isinstance(task.unwrapped, GymnasiumTask) and not path_only and (env := task.unwrapped.filmed()):
             return _gymnasium_clip(task, env, play.actor, weights, seed)
-        played = play(weights)
+        # Few policies take other kernels than a batch does, and a chaotic gait would magnify their rounding.
+        in_batch = isinstance(settings, MUJOCO_TASKS) and policies.header.kind == "elites" and not task.noisy
+        played = play(weights.repeat(BATCH if in_batch else 1, 1))[:1]
         steps = int(played.length)
         states = played.state[0, 0, : steps + 1]  # [time, state_size]
         states = states[states.isfinite().all(1)]
@@ -88,7 +92,7 @@ def _path_frames(layout: dict[str, Any], positions: np.ndarray, stride: int) -> 
     with style():
         canvas = FigureCanvasAgg(Figure(figsize=(WIDTH / 80, HEIGHT / 80), dpi=80, layout="constrained"))
         axes = canvas.figure.add_subplot()
-        scene_of(layout, positions).draw(axes)
+        true_to_scale(scene_of(layout, positions)).draw(axes)
         (line,) = axes.plot([], [], "-o", color="#e8590c", markevery=[-1], markersize=9, animated=True)
         canvas.draw()
     background, frames = canvas.copy_from_bbox(canvas.figure.bbox), []

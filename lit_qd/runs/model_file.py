@@ -20,7 +20,11 @@ def read_model(name: str) -> mujoco.MjSpec:
         near = ", ".join(str(file) for file in sorted(folder.glob("*.xml"))[:20])
         raise InputError(f"task.xml: there is no file {path}.{f' Its folder has {near}.' * bool(near)}")
     with loading(name):
-        return mujoco.MjSpec.from_file(str(path.resolve()))
+        if path.suffix in (".xml", ".urdf", ".zip", PACKED):
+            return mujoco.MjSpec.from_file(str(path.absolute()))
+        # MuJoCo goes by the suffix, so a file such as robot.mjcf is given to it under another name.
+        alias = f"{path.absolute()}.xml"
+        return mujoco.MjSpec.from_file(alias, include={alias: path.read_bytes()})
 
 
 def packed_model(name: str) -> bytes:
@@ -37,18 +41,25 @@ def packed_model(name: str) -> bytes:
 
 @contextmanager
 def loading(name: str) -> Iterator[None]:
-    """Reports MuJoCo's refusal of a file under its name, hides its warnings, and leaves its log file off for good."""
+    """Reports MuJoCo's refusal of a file under its name, and hides its warnings."""
+    try:
+        with quietly(), warnings.catch_warnings(action="ignore", category=UserWarning):
+            yield
+    except InputError:
+        raise
+    except (ValueError, OSError, mujoco.FatalError) as error:
+        raise InputError(f"MuJoCo cannot load {name}: {' '.join(str(error).split())}") from None
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """MuJoCo prints nothing inside, and its log file stays off for good."""
     config = mujoco.MjLogConfig.get()
     to_console = config.logto_console
     config.logto_file = config.logto_console = False
     config.set()
     try:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            yield
-    except InputError:
-        raise
-    except (ValueError, mujoco.FatalError) as error:
-        raise InputError(f"MuJoCo cannot load {name}: {' '.join(str(error).split())}") from None
+        yield
     finally:
         config.logto_console = to_console
         config.set()

@@ -10,9 +10,8 @@ from lit_qd.errors import InputError
 from lit_qd.settings.mujoco import RobotSettings
 from lit_qd.tasks.physics import actuator_names, driven_joint
 
-FREE, BALL, SLIDE, HINGE = (
-    int(getattr(mujoco.mjtJoint, f"mjJNT_{kind}")) for kind in ("FREE", "BALL", "SLIDE", "HINGE")
-)
+FREE, BALL, SLIDE, HINGE = range(4)  # mjtJoint
+UNTURNED = np.array([1.0, 0, 0, 0])
 STANDING_KEYFRAMES = ("home", "stand", "standing", "start", "init")
 GAUGE, GAUGE_DEPTH = "lit_qd/gauge", 1000.0
 """A plane far below, against which MuJoCo measures each geom's lowest point."""
@@ -157,20 +156,20 @@ class Anatomy:
 
     def tracked(self) -> tuple[int, np.ndarray, np.ndarray] | None:
         """A body, with a point and an orientation in its frame, whose motion counts. None for a travelling base."""
-        model, wanted, level = self.model, self.settings.body, np.array([1.0, 0, 0, 0])
+        model, wanted = self.model, self.settings.body
         sites = {model.site(each).name: model.site(each) for each in range(model.nsite)}
         bodies = {model.body(each).name: each for each in range(1, model.nbody)}
         if wanted is None and not self.travels:
             last = max(reversed(self.bodies), key=lambda body: len(self._ancestors(body)))
             wanted = next((name for name in reversed(sites) if sites[name].bodyid[0] == last), None)
             if wanted is None:  # A link ends about twice as far out as its centre of mass.
-                return int(last), 2 * model.body_ipos[last], level
+                return int(last), 2 * model.body_ipos[last], UNTURNED
         if wanted is None or (self.travels and bodies.get(wanted) == self.base):
             return None
         if wanted in sites:
             return int(sites[wanted].bodyid[0]), sites[wanted].pos, sites[wanted].quat
         if wanted in bodies:
-            return bodies[wanted], np.zeros(3), level
+            return bodies[wanted], np.zeros(3), UNTURNED
         raise _unknown("body", "body or site", wanted, [*bodies, *sites])
 
     def workspace(self, body: int, point: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ class Locomotion(Footed):
         self.hidden = 2 if self.free_root else 1  # Policies do not see where on the floor they are.
         self.observed = slice(self.hidden, self.contacts.start)
         self.observations = (ObservationPart((self.contacts.start - self.hidden,)),)
-        if settings.descriptor == "position":
+        if settings.descriptor_keys.kind == "position":
             self._describe_by_position(range(self.hidden), [(-settings.reach, settings.reach)] * self.hidden)
         else:
             self._describe_by_feet()

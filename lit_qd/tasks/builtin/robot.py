@@ -9,12 +9,13 @@ from torch import Tensor
 
 from lit_qd.errors import InputError
 from lit_qd.networks.spaces import ActionSpace, ObservationPart
-from lit_qd.runs.model_file import loading, read_model
-from lit_qd.settings.tasks import DescriptorSettings, MujocoSettings
+from lit_qd.runs.model_file import quietly, read_model
+from lit_qd.settings.descriptor import DescriptorSettings, short_name
+from lit_qd.settings.tasks import MujocoSettings
 from lit_qd.tasks.base import Layout
-from lit_qd.tasks.builtin.anatomy import Anatomy
+from lit_qd.tasks.builtin.anatomy import UNTURNED, Anatomy
 from lit_qd.tasks.builtin.footed import Footed
-from lit_qd.tasks.builtin.robot_state import Columns, RobotState, Sum
+from lit_qd.tasks.builtin.robot_state import QUANTITIES, Columns, RobotState, Sum
 from lit_qd.tasks.builtin.robot_terms import TRIED_AXES, Ending, Reward, UserFunction, quantities
 from lit_qd.tasks.builtin.scenery import add_floor
 from lit_qd.tasks.builtin.simulated import Rows
@@ -66,12 +67,13 @@ class Robot(Footed):
         self._pose_size = 7 if self.tracked else 0 if anatomy.is_free else 4
         pose = range(model.nsensordata, model.nsensordata + self._pose_size)
         self._sensed = np.array([column for columns in (*self._sensors.values(), pose) for column in columns], int)
+        self._point = self.tracked or (anatomy.base, np.zeros(3), UNTURNED)
         self._start = self._start_pose()
         return spec
 
     def _start_pose(self) -> tuple[np.ndarray, np.ndarray]:
         """The tracked point, and its frame's rotation `[3, 3]`."""
-        body, point, turn = self.tracked or (self.anatomy.base, np.zeros(3), np.array([1.0, 0, 0, 0]))
+        body, point, turn = self._point
         own, rotation = np.zeros(9), self.anatomy.data.xmat[body].reshape(3, 3)
         mujoco.mju_quat2Mat(own, turn)
         return self.anatomy.data.xpos[body] + rotation @ point, rotation @ own.reshape(3, 3)
@@ -81,7 +83,7 @@ class Robot(Footed):
         if self.floor_height is not None:
             add_floor(spec, self.floor_height, self.anatomy.size)
         if self._pose_size:
-            body, point, turn = self.tracked or (self.anatomy.base, np.zeros(3), np.array([1.0, 0, 0, 0]))
+            body, point, turn = self._point
             spec.body(self.anatomy.model.body(body).name).add_site(name=TRACKER, pos=point, quat=turn, group=5)
             kinds = mujoco.mjtSensor.mjSENS_FRAMEPOS, mujoco.mjtSensor.mjSENS_FRAMEQUAT
             for kind in kinds[not self.tracked :]:
@@ -96,6 +98,10 @@ class Robot(Footed):
         return ActionSpace(self.model.nu, low=tuple(low), high=tuple(high))
 
     # The state.
+
+    def _stepped(self, action: Tensor) -> Tensor:
+        with quietly():  # Failed episodes are counted. MuJoCo would print a warning for each.
+            return super()._stepped(action)
 
     def _readouts(self, rows: Rows) -> list[np.ndarray]:
         return [self.batch.bind("sensordata")[rows][:, self._sensed], *super()._readouts(rows)]
@@ -146,9 +152,8 @@ class Robot(Footed):
     def _first_steps(self) -> tuple[RobotState, Tensor, RobotState]:
         """A real step on which to try users' functions. A model that cannot take even that is refused."""
         action = torch.zeros(1, self.actions.size)
-        with loading(self.model_file):
-            state = self.start_from(self.start_qpos[None], self.start_qvel[None])
-            after = self._stepped(action)
+        state = self.start_from(self.start_qpos[None], self.start_qvel[None])
+        after = self._stepped(action)
         if not after.isfinite().all():
             cause = self.batch.error(0) or (
                 f"Try a task.timestep below {self.model.opt.timestep:g}, or give the joints damping or armature, "
@@ -203,14 +208,14 @@ class Robot(Footed):
         return self.ending(self.named(next_state))
 
     def _choose_descriptor(self, sample: RobotState) -> None:
-        chosen, bounds = self.settings.descriptor, self._position_bounds()
+        chosen, bounds = self.settings.descriptor_keys, self._position_bounds()
         self.axes = list(bounds)
         self.drawn = [*self.axes, 2 if 2 not in self.axes else 0, 0][:2] if self.axes else [0, 2]
-        self.own = chosen if isinstance(chosen, DescriptorSettings) and (chosen.function or chosen.info) else None
+        self.own = chosen if chosen.function or chosen.info else None
         self.describing: UserFunction | None = None
         if self.own:
             self._describe_as_asked(self.own, sample)
-        elif self.feet and chosen != "position":
+        elif self.feet and chosen.kind != "position":
             self._describe_by_feet()
         elif bounds:
             self._describe_by_position(self.axes, list(bounds.values()))
@@ -239,14 +244,14 @@ class Robot(Footed):
     def _describe_as_asked(self, asked: DescriptorSettings, sample: RobotState) -> None:
         if asked.function:
             self.describing = UserFunction("task.descriptor", asked.function, (sample,), wide=True)
-            sizes = {asked.function.replace(":", ".").rpartition(".")[2]: self.describing.size}
+            sizes = {short_name(asked.function): self.describing.size}
         else:
             sources = asked.info or ()
             sizes = {name: value.shape[-1] for name, value in zip(sources, quantities(sample, sources), strict=True)}
         names = [f"{asked.reduce} {name}{f'[{at}]' * (size > 1)}" for name, size in sizes.items() for at in range(size)]
-        for key, given in (("bounds", asked.bounds or ()), ("names", asked.names or names)):
-            if len(given) != len(names):
-                raise InputError(f"task.descriptor.{key} needs {len(names)} entries, for {', '.join(names)}.")
+        asked.require_size(len(names))
+        if not asked.bounds:
+            raise InputError(f"task.descriptor.bounds needs a [low, high] pair for each of: {', '.join(names)}.")
         self.descriptor_reduce, self.descriptor_bounds = asked.reduce, asked.bounds
         self.descriptor_names = asked.names or tuple(names)
 
@@ -256,6 +261,9 @@ class Robot(Footed):
         if self.own and self.own.info:
             return torch.cat(quantities(self.named(state), self.own.info), dim=-1)
         return super().describe(state)
+
+    def info(self, state: Tensor) -> dict[str, Tensor]:
+        return {name: getattr(self.named(state), name) for name in QUANTITIES}
 
     def _place(self, state: Tensor) -> Tensor:
         return torch.stack([self.named(state).coordinate(axis) for axis in self.axes], dim=-1)
