@@ -68,7 +68,7 @@ class ArchiveMap:
         panels = [figure.add_subplot(rows, columns, place + 1) for place in range(len(pairs))]
         views = [(0, None)] if size == 1 else list(pairs)
         tiles = [self._draw_view(panel, *view, trials, chosen) for panel, view in zip(panels, views, strict=True)]
-        shown = np.concatenate([np.ma.masked_invalid(each.get_array()).compressed() for each in tiles])
+        shown = np.concatenate([np.ma.masked_invalid(np.ma.asarray(each.get_array())).compressed() for each in tiles])
         scale = Normalize(np.quantile(shown, WORST_SHARE, method="lower"), shown.max())
         for each in tiles:
             each.set_norm(scale)
@@ -94,7 +94,7 @@ class ArchiveMap:
         descriptor = self.policies.descriptor.numpy()
         heights = np.full(len(descriptor), 0.5) if up is None else descriptor[:, up]
         spots = np.stack([descriptor[:, across], heights], axis=1).clip(scene.low, scene.high)
-        above = {"zorder": 4, "clip_on": False, "ls": ""}
+        above: dict[str, Any] = {"zorder": 4, "clip_on": False, "ls": ""}
         if self.policies.has_best:
             best = self.policies.best_index()
             noun = self.policies.header.kind.removesuffix("s")
@@ -119,7 +119,7 @@ class ArchiveMap:
             return panel.add_collection(PolyCollection(polygons, array=best, cmap=FITNESS_COLOURS, ec="face", lw=0.2))
         sides = self.axes[across].tiles, 1 if up is None else self.axes[up].tiles
         best = np.full(sides, np.nan)
-        np.fmax.at(best, (self.place[:, across], 0 if up is None else self.place[:, up]), fitness)
+        np.fmax.at(best.ravel(), self.place[:, across] * sides[1] + (0 if up is None else self.place[:, up]), fitness)
         edges = (np.linspace(scene.low[way], scene.high[way], sides[way] + 1) for way in (0, 1))
         return panel.pcolormesh(*edges, best.T, cmap=FITNESS_COLOURS)
 
@@ -164,8 +164,8 @@ def archive_map(policies: Policies) -> ArchiveMap | None:
         filled = len(np.unique(cell[scored]))
         if not header.grid and size <= 2:
             axes = list(map(Axis, axis_names(policies), low.tolist(), high.tolist(), sides))
-            used, index = np.unique(cell, return_inverse=True)
-            place, outlines = index[:, None], _voronoi_cells(used, (centroids - low) / (high - low))
+            used, outline = np.unique(cell, return_inverse=True)
+            place, outlines = outline[:, None], _voronoi_cells(used, (centroids - low) / (high - low))
     ground = _ground(header.layout) if ends_are_descriptors(policies) else None
     state = "filled" if header.kind == "elites" else "reached by members in training"
     title = f"{filled:,} of {count:,} cells {state}"

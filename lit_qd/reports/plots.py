@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.collections import LineCollection
@@ -93,6 +94,6 @@ def _charts(charts: list[Chart], figure: Figure) -> None:
         if not curves:
             chart.scene.draw(axes)
         if chart.legend:
-            beside = {} if curves else {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+            beside: dict[str, Any] = {} if curves else {"loc": "upper left", "bbox_to_anchor": (1, 1)}
             names = [wrapped(each.name, 24) for each in chart.legend]
             axes.legend(named, names, frameon=False, fontsize="small", **beside)
