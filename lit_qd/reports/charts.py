@@ -18,8 +18,7 @@ ARCHIVE_CURVES = (("qd_score",), ("coverage",), ("max_fitness",))
 POPULATION_CURVES = (
     ("return_best", "return_mean"),
     ("diversity",),
-    ("members_at_goal", "routes", "held_routes"),
-    ("ways",),
+    ("members_at_goal", "ways", "routes", "held_routes"),
 )
 DIVERSITY_CURVES = (("log_det_s",), ("pseudo_task_accuracy",))
 STEPS = "env_steps"
@@ -51,6 +50,8 @@ def charts_for(policies: Policies, rows: list[Row]) -> dict[str, list[Chart]]:
     """Those that apply to this run, by their picture's name."""
     logged, extras = {name for row in rows for name in row}, policies.extras
     members = policies.header.kind == "members"
+    if "routes" in logged:
+        logged.discard("ways")  # the same count
     charts = {
         "learning_curves": _curves(rows, logged, POPULATION_CURVES * members + ARCHIVE_CURVES, members),
         "diversity": _curves(rows, logged, DIVERSITY_CURVES, members),

@@ -72,7 +72,9 @@ def group_runs(runs: list[RunFolder]) -> list[Group]:
     whole = [run.config() for run in runs]
     if len(runs) > 1 and (unseen := dict.fromkeys(text for config in whole for text in config.references)):
         warnings.warn(f"No run records {', '.join(unseen)}, so all are taken to have had one value.", stacklevel=1)
-    configs = _without_seeds([experiment_keys(config) for config in whole])
+    configs = _without_seeds(
+        [experiment_keys(config) | run.model_identity() for run, config in zip(runs, whole, strict=True)]
+    )
     if len({config.seed for config in whole}) > 1 and isinstance(whole[0].task, UserTaskSettings):
         # An environment that does not repeat itself measures another offset each time. See `comparable_metrics`.
         configs = [config | {"task.offset": None} for config in configs]

@@ -20,6 +20,7 @@ from lit_qd.reports.scene import Scene
 from lit_qd.reports.tables import SCORES, number, without_lucky_best
 from lit_qd.runs.policies import Policies
 from lit_qd.settings.config import Config
+from lit_qd.settings.tasks import PythonSettings
 
 PATH_STEPS = 2000
 """A path's points are rounded to this many steps across their view."""
@@ -49,6 +50,8 @@ def page(
         count=len(policies),
         elites=header.kind == "elites",
         basis=header.basis,
+        memory=header.memory,
+        renders=not (isinstance(config.task, PythonSettings) or getattr(config.task, "given", None)),
         raced=header.best is not None,
         cells=cells,
         paths=paths,
@@ -57,6 +60,7 @@ def page(
         chosen_colour=CHOSEN,
         data={
             "policies": _policies(policies),
+            "wayName": "way" if getattr(config.task, "way", None) else "route",
             "trust": bool(config.user_code),
             "map": cells and _map(cells),
             "paths": paths and _paths(paths),
@@ -67,7 +71,7 @@ def page(
 
 def _title(config: Config) -> str:
     task = config.task.model_dump()
-    name = task.get("id") or task.get("factory") or PurePath(task.get("xml") or task["name"]).name
+    name = task.get("id") or task.get("factory") or task.get("given") or PurePath(task.get("xml") or task["name"]).name
     algorithm = getattr(config.algorithm, "factory", None) or config.algorithm.name
     learner = f" with {config.learner.name}" if config.learner else ""
     return f"{algorithm}{learner} on {name}"
@@ -81,6 +85,8 @@ def _headline(summary: dict[str, Any], policies: Policies, cells: ArchiveMap | N
     if "return_mean" in scores:
         scores["return_mean"] = float(policies.fitness.nanmean())
     hidden = {name.removeprefix("corrected_") for name in scores if name.startswith("corrected_")}
+    if "routes" in scores:
+        hidden.add("ways")  # the same count
     if members:
         hidden |= {"qd_score", "coverage", "max_fitness"}
     if cells and any(axis.whole for axis in cells.axes):

@@ -8,7 +8,7 @@ import numpy as np
 
 from lit_qd.reports.scene import Scene, scene_of
 from lit_qd.runs.policies import Policies
-from lit_qd.settings.tasks import DescriptorSettings
+from lit_qd.settings.descriptor import DescriptorSettings
 
 FALSE_START = 2
 """If nearly all paths leave 0 by a jump this many times their longest later one, none really was there."""
@@ -46,7 +46,7 @@ def paths_of(policies: Policies, source: DescriptorSettings | None) -> Paths | N
     points, layout = policies.paths.numpy(), policies.header.layout
     if not np.isfinite(points).any():
         return None
-    if source and not source.observation:
+    if source and (source.info or source.function):
         points = _without_false_starts(points)
     finite = np.isfinite(points[..., 0]) & np.isfinite(points[..., 1])
     scene, joined = scene_of(layout, points), finite[:, 1:] & finite[:, :-1]

@@ -219,7 +219,7 @@ def test_a_population_leads_with_its_members_and_fits_a_phone(run, visit, name):
     tab = visit(folder, width=420)
     assert re.findall(r"Member (\d)", tab.inner_text("#list")) == list("24103") and chosen(tab) == 2
     headline = tab.inner_text(".headline")
-    assert headline.startswith("return_best\n7\n") and "max_fitness" not in headline
+    assert headline.startswith("return_best\n7\n") and "max_fitness" not in headline and "distinct_members" in headline
     assert (MARKUP if name == "lake" else "return_backward") in tab.inner_text("#facts")
     tab.get_by_role("button", name="Member 3").press("Enter")
     assert chosen(tab) == 3 and "failed" in tab.inner_text("#facts")

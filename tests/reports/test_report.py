@@ -12,7 +12,7 @@ from lit_qd.qd.cells import Grid, Voronoi
 from lit_qd.reports.archive_map import archive_map
 from lit_qd.reports.figures import picture
 from lit_qd.reports.paths import paths_of, same_units
-from lit_qd.settings.tasks import DescriptorSettings
+from lit_qd.settings.descriptor import DescriptorSettings
 from tests.reports.support import cli
 from tests.reports.synthetic import scattered, with_archive
 

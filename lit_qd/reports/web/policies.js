@@ -20,7 +20,7 @@ const policies = (() => {
     };
     return [
       [members ? "return" : "fitness", withSpread(fitness[index], fitnessStd[index])],
-      ...(routes.length ? [["route", routes[index] || "missed the goal"]] : []),
+      ...(routes.length ? [[data.wayName, routes[index] || "missed the goal"]] : []),
       ...scores.map(([name, values]) => [name, number(values[index])]),
       ...names.map(axisFact),
     ];
