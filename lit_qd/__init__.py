@@ -7,6 +7,7 @@ if TYPE_CHECKING:
 
 # Exported lazily, so that a config is checked before torch and Lightning are imported.
 _EXPORTS = {
+    "Adaptation": "lit_qd.qd.adaptation",
     "Algorithm": "lit_qd.training.module",
     "ArchiveSearch": "lit_qd.algorithms.archive_search",
     "Bonus": "lit_qd.learners.base",

@@ -11,7 +11,7 @@ from importlib import import_module
 from lit_qd.errors import InputError, RunError, without_secrets
 from lit_qd.settings.user_modules import safe_subprocesses
 
-COMMANDS = ("fit", "list", "check", "evaluate", "report", "render", "export", "compare", "sweep")
+COMMANDS = ("fit", "list", "check", "evaluate", "adapt", "report", "render", "export", "compare", "sweep")
 """Each is a module here with a docstring, `add_arguments(parser)` and `run(arguments)`."""
 
 

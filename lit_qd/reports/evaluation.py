@@ -9,8 +9,10 @@ import torch
 from torch import Tensor
 
 from lit_qd.collection.rollout import Rollout
+from lit_qd.collection.ways import has_ways, usual_ways
 from lit_qd.errors import InputError, RunError
 from lit_qd.networks.actor import Actor
+from lit_qd.population.distinct import OPTIMALITY, judge_members
 from lit_qd.qd.cells import make_cells
 from lit_qd.qd.labelling import Labels, Samples
 from lit_qd.qd.scoring import corrected_metrics, finite_mean
@@ -22,6 +24,7 @@ from lit_qd.tasks.base import Task
 
 NOISY_EPISODES = 10
 EPISODES_AT_ONCE = 512
+JUDGING_EPISODES = 16
 
 Columns = dict[str, Tensor]
 """Each `[policies, episodes, ...]`."""
@@ -66,21 +69,24 @@ def evaluate(
         task = play.task
         episodes = episodes or (NOISY_EPISODES if task.noisy else 1)
         task.require_room_for(episodes, "--episodes")
-        columns = (_play_members if are_members else _play_elites)(play, policies, episodes)
-    fitness = columns.pop("fitness")
-    if (failed := int((~fitness.isfinite()).sum())) == fitness.numel():
-        raise RunError("Every episode gave NaN or infinity. Check the task's observations and rewards.")
-    labels = labels_of(fitness, columns.pop("descriptor"), task.noisy)
-    further = {name: finite_mean(values, fitness) for name, values in columns.items()}
+        columns, ways = (_play_members if are_members else _play_elites)(play, policies, episodes)
+        fitness = columns.pop("fitness")
+        if (failed := int((~fitness.isfinite()).sum())) == fitness.numel():
+            raise RunError("Every episode gave NaN or infinity. Check the task's observations and rewards.")
+        labels = labels_of(fitness, columns.pop("descriptor"), task.noisy)
+        further = {name: finite_mean(values, fitness) for name, values in columns.items()}
 
-    scores: dict[str, Any] = {"policies": len(policies), "episodes": episodes}
-    if are_members:
-        scores |= _of_members(fitness, further)
-    else:
-        scores |= _of_elites(trained or config, config, task, policies, labels)
+        scores: dict[str, Any] = {"policies": len(policies), "episodes": episodes}
+        if are_members:
+            optimality = getattr(config.algorithm, "optimality", None) or OPTIMALITY
+            verdict = judge_members(play, policies.weights, labels.fitness, min(episodes, JUDGING_EPISODES), optimality)
+            scores |= _of_members(fitness, further) | verdict.metrics
+        else:
+            scores |= _of_elites(trained or config, config, task, policies, labels)
+    scores |= {"ways": len(set(ways) - {""})} if ways else {}
     scores |= {"best_member": int(labels.fitness.nan_to_num(-torch.inf).argmax()), "failed_episodes": failed}
 
-    header = policies.header.model_copy(update={"descriptor_names": task.descriptor_names, "routes": ()})
+    header = policies.header.model_copy(update={"descriptor_names": task.descriptor_names, "routes": tuple(ways)})
     rows = replace(policies, header=header, **labels._asdict()).table()
     for name, column in (further | {"stored_fitness": policies.fitness}).items():
         for row, value in zip(rows, column.tolist(), strict=True):
@@ -99,22 +105,24 @@ def labels_of(fitness: Tensor, descriptor: Tensor, noisy: bool) -> Labels:
     return labels._replace(fitness_std=0 * labels.fitness, descriptor_std=0 * labels.descriptor)
 
 
-def _play_elites(play: Rollout, policies: Policies, episodes: int) -> Columns:
-    parts = []
+def _play_elites(play: Rollout, policies: Policies, episodes: int) -> tuple[Columns, list[str]]:
+    parts, ways = [], []
     for group in policies.weights.split(max(1, EPISODES_AT_ONCE // episodes)):
         played = play(group, episodes)
         parts.append({"fitness": played.fitness, "descriptor": played.descriptor})
-    return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+        ways += usual_ways(play.task, played) if has_ways(play.task) else []
+    return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}, ways
 
 
-def _play_members(play: Rollout, policies: Policies, episodes: int) -> Columns:
-    task, parts = play.task, []
+def _play_members(play: Rollout, policies: Policies, episodes: int) -> tuple[Columns, list[str]]:
+    task, parts, ways = play.task, [], list[str]()
     for block in torch.arange(episodes).split(max(1, EPISODES_AT_ONCE // len(policies))):
         played = play.on_shared_seeds(policies.weights, len(block))
+        ways = ways or (usual_ways(task, played) if has_ways(task) else [])
         part = {"fitness": played.fitness, "descriptor": played.descriptor}
         part |= task.member_scores(played.state, played.action, played.alive) | {"length": played.length}
         parts.append(part | ({"share_at_goal": task.at_goal(played.state[:, :, -1])} if task.has_goal else {}))
-    return {name: torch.cat([part[name].float() for part in parts], dim=1) for name in parts[0]}
+    return {name: torch.cat([part[name].float() for part in parts], dim=1) for name in parts[0]}, ways
 
 
 def _of_elites(trained: Config, config: Config, task: Task, policies: Policies, labels: Labels) -> dict[str, Any]:

@@ -56,6 +56,8 @@ def test_members_are_scored_one_by_one(run, capsys):
     found = scores(capsys, folder)["members"]
     assert [each["return"] for each in found] == [each["share_at_goal"] for each in found]
     assert [each["return"] for each in found] == lit_qd.load(folder).fitness.tolist()
+    summary, again = json.loads((folder / "summary.json").read_text()), scores(capsys, folder)
+    assert all(again[name] == summary[name] for name in ("ways", "good_members", "distinct_members"))
     assert cli("evaluate", run("cheetah"), "--episodes", 2) == 0
     assert "return_backward" in capsys.readouterr().out
 
