@@ -18,6 +18,7 @@ from lit_qd.settings.config import RESUMABLE_KEYS, Config, plain_data
 from lit_qd.settings.interpolation import as_written, interpolated, is_reference
 from lit_qd.settings.keys import GROUPS, HYDRA_GROUPS, SECTIONS, TEXT_KEYS, Data, assigned, choices, models_in, nested
 from lit_qd.settings.qd import BatchSettings
+from lit_qd.settings.tasks import TaskSettings
 from lit_qd.settings.user_modules import serve
 from lit_qd.settings.yaml_text import parse_yaml
 
@@ -237,6 +238,8 @@ def _transferable(old: Data, previous: Any, chosen: type[BaseModel]) -> Data:
     """Drops the keys that only the previous choice has. A key that neither has is a typo, and stays to be reported."""
     had = old.keys() if _is_custom(previous) else previous.model_fields.keys()
     dropped = had - (CARRIED_TO_CUSTOM if _is_custom(chosen) else chosen.model_fields.keys()) | previous.not_carried
+    if issubclass(chosen, TaskSettings) and not previous.shares_descriptors_with(chosen):
+        dropped |= {"descriptor"}
     if old.keys() >= previous.model_fields.keys() and not _is_custom(previous):
         # A run's config spells out every default, and those were never chosen.
         dropped |= {key for key, value in plain_data(previous.model_construct()).items() if old[key] == value}

@@ -35,16 +35,20 @@ def start(module: Algorithm, source: Source) -> None:
 def _batches_for_archive(module: ArchiveSearch, source: Source) -> list[Tensor]:
     """Every policy is played again, since no label of another task says where it belongs in this one."""
     actor, config, size = module.actor, module.config, module.settings.batch_size
-    weights = source.fitted(actor.mlp, module.task.actions, config)
+    mlp = actor.mlp
+    weights = source.fitted(mlp, module.task, config)
     # Actors and critics were trained on the source's standardised observations, so those come along.
     if source.lend({"scaled": module.scaled}, config):
         kinds = (Surrogate, SurrogateGradient, Learner)
         source.lend({name: part for name, part in module.named_modules() if isinstance(part, kinds)}, config)
 
-    # Ranks take equal shares, and a compiled rollout has one shape.
-    order, unit = source.order(), size if module.compiles else config.trainer.ranks
-    batches = [weights[rows] for rows in _repeated(order, len(order) + -len(order) % unit).split(size)]
-    if config.budget.used(len(order) - len(batches[-1]), 0, len(batches) - 1, 0) >= 1:
+    order, ranks = source.order(), config.trainer.ranks
+    batches = [weights[rows] for rows in order.split(size)]
+    # Ranks take equal shares, a compiled rollout has one shape, and an exact label needs a large batch's rounding.
+    least = size if module.compiles else 0
+    last = max(least, len(batches[-1]) + -len(batches[-1]) % ranks)
+    before_last, batches[-1] = len(order) - len(batches[-1]), _repeated(batches[-1], last)
+    if config.budget.used(before_last, 0, len(batches) - 1, 0) >= 1:
         warnings.warn(
             f"The budget ends before all {len(order):,} policies of init are played. The best of each region go first.",
             stacklevel=1,
@@ -52,14 +56,14 @@ def _batches_for_archive(module: ArchiveSearch, source: Source) -> list[Tensor]:
     if len(order) < size:
         # So few would give the emitters too little to vary, and their models too little to learn from.
         with seeded(config.seed):
-            batches.append(actor.on_raw(actor.mlp.initial(size)))
+            batches.append(actor.on_raw(mlp.initial(size)))
     return batches
 
 
 @torch.no_grad()
 def _start_members(module: Population, source: Source) -> None:
     learner, mlp = module.learner, module.play_greedy.actor.mlp
-    weights = source.fitted(mlp, module.task.actions, module.config)
+    weights = source.fitted(mlp, module.task, module.config)
     one_each = len(weights) == module.members and (source.run is None or source.run.header.kind == "members")
     lent = one_each and source.lend({"learner": learner}, module.config)
     weights = weights if one_each else weights[_repeated(source.order(), module.members)]
@@ -89,5 +93,5 @@ def _as_skills(mlp: StackedMLP, weights: Tensor) -> Tensor:
     return StackedMLP.join([(torch.cat([weight[:1], by_skill], dim=1), bias[:1]), *((w[:1], b[:1]) for w, b in rest)])
 
 
-def _repeated(order: Tensor, count: int) -> Tensor:
-    return order[torch.arange(count) % len(order)]
+def _repeated(rows: Tensor, count: int) -> Tensor:
+    return rows[torch.arange(count) % len(rows)]

@@ -20,7 +20,6 @@ from lit_qd.networks.actor import Actor
 from lit_qd.networks.stacked import StackedMLP
 from lit_qd.qd.labelling import SHARE_OF_RUN
 from lit_qd.settings.config import Config
-from lit_qd.settings.tasks import AdapterSettings
 from lit_qd.tasks import make_task
 from lit_qd.training.module import Algorithm
 from lit_qd.training.trainer import make_trainer
@@ -32,7 +31,7 @@ BOUNDS_MARGIN = 0.25
 
 def dry_run(config: Config) -> None:
     ranks = config.trainer.ranks
-    if isinstance(config.task, AdapterSettings) and config.task.descriptor and not config.task.descriptor.bounds:
+    if config.task.descriptor_keys.sources and not config.task.descriptor_keys.bounds:
         config = _with_suggested_bounds(config)
     timed = _for_timing(config)
     trainer = make_trainer(timed.trainer)

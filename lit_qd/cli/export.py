@@ -16,7 +16,7 @@ def run(arguments: Namespace) -> None:
     out = output_file(arguments.out, ".onnx", ".pt2")
 
     with heavy_imports():
-        from lit_qd.reports.export import export, input_names
+        from lit_qd.reports.export import export, usage
         from lit_qd.runs.policies import load
 
     policies = load(arguments.folder)
@@ -24,4 +24,4 @@ def run(arguments: Namespace) -> None:
     policy = policies[index]
     export(policy, out)
     print(f"Wrote {out}: policy {index}, {policy.label}.")
-    print(f"Inputs, in order: {', '.join(input_names(policy))}.")
+    print(usage(policy))

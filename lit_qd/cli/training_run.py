@@ -3,6 +3,7 @@
 import shlex
 import sys
 from contextlib import ExitStack
+from typing import Any
 
 from lightning import Trainer
 
@@ -26,6 +27,7 @@ FINAL_SCORES = (
     "corrected_max_fitness",
     "return_forward",
     "return_backward",
+    "ways",
 )
 
 
@@ -51,6 +53,14 @@ def train(config: Config, name: str, path: str | None, resume: bool) -> int:
             if not resume:
                 clear_false_start(folder, module, error)
             raise
+
+
+def _last_line(summary: dict[str, Any], members: int) -> str:
+    scores = scores_text(without_lucky_best(summary), FINAL_SCORES)
+    if summary.get("distinct_members") is None:
+        return scores
+    verdict = scores_text(summary, ("good_members", "return_random"))
+    return f"{scores}  {verdict}  distinct_members {summary['distinct_members']} of {members}"
 
 
 def _fit(trainer: Trainer, module: Algorithm, folder: RunFolder) -> int:
@@ -82,8 +92,8 @@ def _lead(trainer: Trainer, module: Algorithm, folder: RunFolder, resume: bool) 
             write_report(folder)
             if tracker:
                 tracker.publish()
-            print(scores_text(without_lucky_best(folder.summary()), FINAL_SCORES))
             print(f"Policies: {folder.policies_file}\nPictures: {folder.plots}\nReport:   {folder.report_file}")
+            print(_last_line(folder.summary(), getattr(module, "members", 0)))
         status = stopped
     finally:
         if tracker:

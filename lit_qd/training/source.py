@@ -13,12 +13,12 @@ from torch import Tensor, nn
 
 from lit_qd.errors import InputError
 from lit_qd.networks import foreign
-from lit_qd.networks.spaces import ActionSpace
-from lit_qd.networks.stacked import StackedMLP
+from lit_qd.networks.stacked import Layers, StackedMLP
 from lit_qd.runs.folder import RunFolder
 from lit_qd.runs.policies import Policies, load
 from lit_qd.settings.checking import check
 from lit_qd.settings.config import Config
+from lit_qd.tasks.base import Task
 from lit_qd.training.checkpoints import read_checkpoint
 
 Init = str | Path | Policies | nn.Module | Sequence[nn.Module]
@@ -53,36 +53,45 @@ class Source:
             update={"init": self.name, "network": check(config.plain() | {"network": chosen}).network}
         )
 
-    def fitted(self, mlp: StackedMLP, actions: ActionSpace, config: Config) -> Tensor:
+    def fitted(self, mlp: StackedMLP, task: Task, config: Config) -> Tensor:
         """The weights, as those of a run with such policies."""
-        if self.sizes != mlp.sizes:
-            same_ends = (self.sizes[0], self.sizes[-1]) == (mlp.sizes[0], mlp.sizes[-1])
+        actions, layers = task.actions, self._layers_for(task, mlp)
+        sizes = (layers[0][0].shape[1], *(bias.shape[2] for _, bias in layers))
+        if sizes != mlp.sizes:
+            same_ends = (sizes[0], sizes[-1]) == (mlp.sizes[0], mlp.sizes[-1])
             key = "learner.hidden" if config.learner else "algorithm.hidden"
-            remedy = f"Give '{key}={list(self.sizes[1:-1])}'." if same_ends else "It was made for another task."
+            remedy = f"Give '{key}={list(sizes[1:-1])}'." if same_ends else "It was made for another task."
             raise InputError(
                 f"init={self.name} does not fit: its layers, from observations to actions, have the sizes "
                 f"{list(self.sizes)}, and this run's have {list(mlp.sizes)}. {remedy}"
             )
         if self.run is not None and (theirs := self.run.header.actions.discrete) != actions.discrete:
-            kinds = ("discrete", "continuous") if theirs else ("continuous", "discrete")
-            raise InputError(f"init={self.name} does not fit: its actions are {kinds[0]}, and the task's {kinds[1]}.")
-        unsaid = [
-            key for key in self.unsaid if not (getattr(config.network, key) or (key == "output" and actions.discrete))
-        ]
-        if unsaid:
+            old, new = ({False: "continuous", True: "discrete"}.get(each, each) for each in (theirs, actions.discrete))  # type: ignore[arg-type]
+            raise InputError(f"init={self.name} does not fit: its actions are {old}, and the task's are {new}.")
+        unsaid = [key for key in self.unsaid if getattr(config.network, key) is None]
+        if unsaid := [key for key in unsaid if key != "output" or not actions.discrete]:
             taken = " ".join(f"network.{key}={getattr(mlp, key)}" for key in unsaid)
             warnings.warn(
                 f"{self.name} holds weights alone, and is taken to have {taken}. If it has not, give those keys.",
                 stacklevel=1,
             )
-        if self.run is not None or actions.discrete or mlp.output == "tanh":
-            return self.weights
-        # Its outputs are in the environment's units, and a policy's span [-1, 1].
-        weights, (middle, half, *_) = self.weights.clone(), map(torch.from_numpy, actions.scaling())
-        weight, bias = mlp.layers(weights)[-1]
-        weight /= half.where(half > 0, 1.0)
-        bias.sub_(middle).div_(half.where(half > 0, 1.0))
-        return weights
+        if self.run is None and not actions.discrete and mlp.output == "clip":
+            # Its outputs are in the environment's units, and a policy's span [-1, 1].
+            (weight, bias), (middle, half, *_) = layers[-1], map(torch.from_numpy, actions.scaling())
+            half = half.where(half > 0, 1.0)
+            layers[-1] = weight / half, (bias - middle) / half
+        return mlp.join(layers)
+
+    def _layers_for(self, task: Task, mlp: StackedMLP) -> Layers:
+        """With the inputs and outputs that only lit_qd's form of this task has."""
+        layers = StackedMLP(self.sizes).layers(self.weights)
+        if self.sizes[0] == sum(part.size for part in task.observations if not part.remembered):
+            weight, bias = layers[0]  # It ignores the memory, at first.
+            layers[0] = nn.functional.pad(weight, (0, 0, 0, mlp.sizes[0] - self.sizes[0])), bias
+        if self.run is None and task.actions.discrete == (2,) * self.sizes[-1]:
+            weight, bias = (torch.stack([0 * part, part], dim=-1).flatten(-2) for part in layers[-1])  # off, on
+            layers[-1] = weight, bias
+        return layers
 
     def order(self) -> Tensor:
         """However few of the first are taken, they are good and far apart.

@@ -74,10 +74,10 @@ def test_a_run_in_a_terminal_shows_a_bar_and_no_warning(tmp_path):
     lines = [line.rpartition("\r")[2].removeprefix("\x1b[?25h") for line in shown.decode().strip().split("\r\n")]
     assert [line.split()[0] for line in lines[:1] + lines[2:]] == [
         "Run",
-        "qd_score",
         "Policies:",
         "Pictures:",
         "Report:",
+        "qd_score",
     ]
     assert all(word in lines[1] for word in ("100%", "left", "steps/s", "qd_score"))
     folder = RunFolder(tmp_path / "my run")
