@@ -9,7 +9,8 @@ import pytest
 
 from lit_qd.cli.main import main
 
-TUTORIALS = sorted((Path(__file__).parents[1] / "docs" / "tutorials").glob("*.md"))
+PAGES = Path(__file__).parents[1] / "docs" / "tutorials"
+TUTORIALS = sorted(set(PAGES.glob("*.md")) - {PAGES / "robot.md"})  # that one has a test of its own
 
 
 @pytest.mark.parametrize("path", TUTORIALS, ids=lambda path: path.stem)
