@@ -1,6 +1,6 @@
 """A cue is seen once, and must be acted on later: success with memory and without, and through the ONNX file.
 
-    python -m bench.cue ddm map_elites --delay 20 --distractors 4 --discrete --seeds 3
+python -m bench.cue ddm map_elites --delay 20 --distractors 4 --discrete --seeds 3
 """
 
 import argparse

@@ -24,6 +24,8 @@ RANDOM_EPISODES = 16
 NUDGE = 1e-3
 """A twin's weights differ by this share. What a member and its twin do differently is chance, and tells nothing."""
 NOISE_MARGIN = 4.0
+TOLERANCE = 0.65
+"""Of a column's standard deviation. Five goals in a row are 0.7 of it apart."""
 
 
 class Verdict(NamedTuple):
@@ -118,7 +120,7 @@ def distinct_rows(paths: Tensor, twins: Tensor, by_chance: Tensor) -> list[int]:
     spread, reach = _spread(paths), _spread(by_chance)
     # A column that the members hardly use must not be magnified. Random play puts all columns in like units.
     used = (spread / reach).clamp(max=1)[reach > 0].mean().nan_to_num(0)
-    size = torch.maximum(spread, used * reach) + 2**-20 * paths.nan_to_num(0, 0, 0).abs().amax((0, 1, 2))
+    size = TOLERANCE * torch.maximum(spread, used * reach) + 2**-20 * paths.nan_to_num(0, 0, 0).abs().amax((0, 1, 2))
 
     # Episode by episode, which sees ways that only show from a given start. Then on average, which sees through noise.
     chaos = (paths - twins).abs().amax(2).flatten(0, 1).nanmedian(0).values.nan_to_num(0)

@@ -85,3 +85,8 @@ def test_a_run_counts_its_ways_without_learning_from_them():
     assert named.metrics["ways"] == len(set(expected) - {""}) > 0
     assert named.final_metrics["good_members"] == sum(map(bool, expected))
     assert named.final_metrics == plain.final_metrics
+
+
+def test_five_goals_in_a_row_are_five():
+    paths = (torch.arange(5.0).view(5, 1) - 2) * torch.linspace(0, 4, 50).clamp(max=1)
+    assert distinct_rows(*[paths.view(5, 1, 50, 1)] * 3) == [0, 1, 2, 3, 4]

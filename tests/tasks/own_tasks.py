@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 from tensordict import TensorDict
-from torchrl.data import Bounded, Categorical, Composite, OneHot, Unbounded
+from torchrl.data import Binary, Bounded, Categorical, Composite, MultiCategorical, MultiOneHot, OneHot, Unbounded
 from torchrl.envs import EnvBase
 
 from lit_qd import Task
@@ -27,6 +27,9 @@ class Walk(EnvBase):
             "unbounded": Unbounded((count, 1)),
             "categorical": Categorical(6, (count,)),
             "one_hot": OneHot(6, (count, 6)),
+            "multi": MultiCategorical([2, 4], (count, 2)),
+            "multi_one_hot": MultiOneHot([2, 4], (count, 6)),
+            "binary": Binary(3, (count, 3)),
         }[actions]
 
     def _observe(self, x):
@@ -38,7 +41,8 @@ class Walk(EnvBase):
     def _step(self, tensordict):
         action = tensordict["action"]
         assert self.action_spec.is_in(action)
-        move = (action.byte().argmax(-1) if isinstance(self.action_spec, OneHot) else action).view(-1, 1)
+        move = (action.byte().argmax(-1) if type(self.action_spec) is OneHot else action).view(len(action), -1)
+        move = move.sum(1, keepdim=True)
         x = tensordict["observation"] + move
         return self._observe(x).update({"reward": move.float(), "done": x >= 10})
 

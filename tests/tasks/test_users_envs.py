@@ -10,6 +10,7 @@ import lit_qd
 from lit_qd.errors import InputError
 from lit_qd.reports.export import export
 from lit_qd.tasks import make_task, open_task
+from lit_qd.tasks.env import TaskEnv
 from tests.helpers import TINY, fit, module_for, train
 from tests.tasks import history_envs
 from tests.tasks.support import SETTINGS, player, random_actions, states_of, task_of
@@ -151,3 +152,16 @@ def test_several_choices_at_once_are_exported(tmp_path):
 def test_what_needs_continuous_actions_says_so(name):
     with pytest.raises(InputError, match="needs continuous actions"):
         module_for(*TINY[name], *switches(True))
+
+
+@pytest.mark.parametrize(
+    ("actions", "chosen", "move"),
+    [("multi", [0, 1, 0, 0, 0, 1], 4), ("multi_one_hot", [0, 1, 0, 0, 0, 1], 2), ("binary", [0, 1, 1, 0, 0, 1], 2)],
+)
+def test_a_torchrl_env_takes_several_choices_and_names_its_ways(actions, chosen, move):
+    keys = {"episode_length": 3, "way": "twice", "episode_info": ["twice"], "kwargs": {"actions": actions}}
+    task = task_of("torchrl", factory="tests.tasks.own_tasks.Walk", **keys)
+    states = states_of(task, torch.tensor(chosen).float().expand(3, 2, -1))
+    assert task.info(states)["twice"][1:, 0].tolist() == [2 * move, 4 * move, 6 * move]
+    assert task.ways_taken() == [str(6 * move)] * 2
+    assert TaskEnv(task, 2).rollout(2)["action"].sum(-1).unique() == len(task.actions.discrete)
