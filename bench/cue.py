@@ -57,7 +57,8 @@ def measure(algorithm: str, kwargs: dict[str, int], *overrides: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         export(policies.best(), Path(folder, "best.onnx"))
         exported = success(Path(folder, "best.onnx"), gymnasium.make(ENV, **kwargs))
-    return f"best {policies.best().fitness:.3f}  median {policies.fitness.median():.3f}  onnx {exported:.3f}  {seconds:.0f} s"
+    best, median = policies.best().fitness, policies.fitness.median()
+    return f"best {best:.3f}  median {median:.3f}  onnx {exported:.3f}  {seconds:.0f} s"
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """What algorithms with a few members share: scoring them without exploration, every iteration."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -213,6 +214,11 @@ class Population(Algorithm):
         metrics = self._label(on_progress)
         if not self.evaluation:
             return metrics
+        if self.task.names_ways and not any(map(any, self.route_history)):
+            warnings.warn(
+                "No member has a way. Either none succeeds yet, or task.way is not a key of the environment's info.",
+                stacklevel=1,
+            )
         labelled = self._labelled.get(self.counters.iteration)
         fitness = labelled[0].labels.fitness if labelled else self.evaluation["fitness"]
         least, most = JUDGING_EPISODES

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from lit_qd.tasks.base import Task
 from lit_qd.tasks.delay import delayed
-from lit_qd.tasks.episode_functions import one_by_one
+from lit_qd.tasks.episode_functions import EpisodeFunction, one_by_one
 
 PATH_POINTS = 51
 
@@ -59,24 +59,22 @@ def judged(task: Task, fields: dict[str, Tensor], real: bool = True) -> dict[str
     """What `summarise` gave, with the user's functions of whole episodes applied. It waits for the device."""
     if task.episode_functions is None:
         return fields
+    (reward, descriptor), fields = task.episode_functions, dict(fields)
     state, action, length = (fields[name].flatten(0, 1) for name in ("state", "action", "length"))
-    reward, descriptor = (
-        function
-        and function.of_all(one_by_one(task, state, action, length), real)
-        .to(state.device)
-        .unflatten(0, fields["length"].shape)
-        for function in task.episode_functions
-    )
-    if reward is not None:
-        fitness = reward.where(reward.isfinite(), torch.nan)
-        paid = torch.zeros_like(fields["reward"]).scatter_(-1, fields["length"].unsqueeze(-1) - 1, fitness)
+
+    def applied(function: EpisodeFunction) -> Tensor:
+        values = function.of_all(one_by_one(task, state, action, length), real)
+        return values.to(state.device).unflatten(0, fields["length"].shape)
+
+    if reward:
+        fitness = applied(reward).nan_to_num(torch.nan, torch.nan, torch.nan)
+        fields["reward"] = torch.zeros_like(fields["reward"]).scatter_(-1, fields["length"].unsqueeze(-1) - 1, fitness)
         # The whole return has been paid, so no value follows even a time limit.
-        fields = fields | {
-            "reward": paid,
-            "fitness": fitness[..., 0],
-            "terminated": torch.ones_like(fields["terminated"]),
-        }
-    return fields if descriptor is None else fields | {"descriptor": descriptor}
+        fields["fitness"], fields["terminated"] = fitness[..., 0], torch.ones_like(fields["terminated"])
+    if descriptor:
+        fields["descriptor"] = applied(descriptor)
+        fields["fitness"] = fields["fitness"].where(fields["descriptor"].isfinite().all(-1), torch.nan)
+    return fields
 
 
 def usable_steps(episodes: Episodes) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import torch
 from torch import Tensor
@@ -68,14 +69,14 @@ def highest(values: Tensor, axis: int) -> Tensor:
 
 def in_env_terms(action: Tensor, actions: ActionSpace, scaling: Sequence[Tensor]) -> Tensor:
     """`[..., actions]`, one-hot or in [-1, 1] -> what the environment takes. `scaling` is the space's, as tensors."""
+    starts = actions.start if isinstance(actions.start, tuple) else (actions.start,)
     if actions.one_hot:
         taken = by_choice(highest, action, actions.discrete).to(getattr(torch, actions.one_hot))
     elif isinstance(actions.discrete, tuple):
-        starts = actions.start if isinstance(actions.start, tuple) else (actions.start,) * len(actions.discrete)
         parts = action.split_with_sizes(actions.discrete, -1)
-        taken = torch.stack([part.argmax(-1) + start for part, start in zip(parts, starts, strict=True)], dim=-1)
+        taken = torch.stack([part.argmax(-1) + start for part, start in zip(parts, cycle(starts))], dim=-1)
     elif actions.discrete:
-        taken = action.argmax(-1) + actions.start
+        taken = action.argmax(-1) + starts[0]
     else:
         middle, half, least, most = scaling
         taken = (middle + half * action).clamp(least, most)

@@ -34,7 +34,7 @@ def settings_for_environment(chosen: TaskSettings, given: Any) -> GymnasiumSetti
             f"{given!r:.80}. For a TorchRL environment, use task=torchrl task.factory=my_module.make."
         )
     if isinstance(chosen, GymnasiumSettings):
-        keys = dict(chosen) | ({"kwargs": {}} if chosen.id else {})
+        keys: dict[str, Any] = dict(chosen) | ({"kwargs": {}} if chosen.id else {})
     else:
         keys = {key: getattr(chosen, key) for key in chosen.model_fields_set & AdapterSettings.model_fields.keys()}
         keys = {key: value for key, value in keys.items() if key not in ("name", "kwargs", "descriptor")}

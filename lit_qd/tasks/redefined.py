@@ -45,9 +45,9 @@ class Redefined(Wrapper):
             EpisodeFunction("task.episode_reward", reward, 1) if reward else None,
             EpisodeFunction("task.descriptor.episode_function", path) if (path := keys.episode_function) else None,
         )
+        self.episode_functions = functions if any(functions) else inner.episode_functions
         if any(functions):
             probe_functions(inner, functions)
-            self.episode_functions = functions
         if functions.descriptor and path:
             size, name = functions.descriptor.size or 0, short_name(path)
             self.descriptor_reduce = "episode"

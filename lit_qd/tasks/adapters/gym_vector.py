@@ -50,6 +50,7 @@ class VectorPool(Pool):
         envs, slots = self.envs, self.slots[rows]
         actions = np.zeros((envs.num_envs, action.shape[1]), np.float32)
         actions[slots] = action
+        outcomes: list[Any]
         observations, *outcomes = envs.step(self.recipe.decode(actions))
         if self.mode == AutoresetMode.DISABLED and (done := np.logical_or(outcomes[1], outcomes[2])).any():
             observations, *outcomes = deepcopy([observations, *outcomes])
