@@ -3,7 +3,7 @@
     python bench/robots.py stepping [ROBOT ...] [--threads N]
     python bench/robots.py gaits [ROBOT ...] [--out runs/robots] [--seed N] [--minutes M]
 
-`stepping` plays one batch of policies three ways. It counts processor time, or with several threads the wall's.
+`stepping` steps one batch of episodes in each way. It counts processor time, or with several threads the wall's.
 `gaits` gives GDA-QD and MAP-Elites the config's minutes, and leaves each run in OUT/ROBOT/ALGORITHM-seedN.
 A ROBOT is an example's name, or a config file.
 """
@@ -31,7 +31,7 @@ from lit_qd.tasks import make_task
 from lit_qd.tasks.builtin.scenery import add_floor
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "robots"
-POLICIES, REPEATS = 256, 3
+POLICIES = 256
 ALGORITHMS = ("gda_qd", "map_elites")
 
 
@@ -102,37 +102,44 @@ def through_gymnasium(task, threads):
 
 
 def stepping(config, threads):
-    """No episode ends early, and the bare loop is fed the controls that the policies chose."""
+    """Endings are looked for but do not come, and every way is fed the actions that one batch of policies chose."""
     torch.set_num_threads(threads)
     torch.manual_seed(0)
     clock = time.process_time if threads == 1 else time.perf_counter
-    task = make_task(lit_qd.configure(config, "task.ending.tilt=180").task)
+    task = make_task(lit_qd.configure(config, "task.ending.tilt=179.99").task)
     actor = Actor(StackedMLP((task.observation_size, 64, 64, task.actions.size)), False)
     weights = actor.mlp.initial(POLICIES)
+    actions = Rollout(task, actor)(weights).action[:, 0].transpose(0, 1).contiguous()
     middle, half, _, _ = task.actions.scaling()
-    controls = middle + half * Rollout(task, actor)(weights).action[:, 0].transpose(0, 1).numpy()
-    batch = Batch(plain_model(task), POLICIES, threads)
+    batch, wrapped = Batch(plain_model(task), POLICIES, threads), through_gymnasium(task, threads)
 
     def bare():
-        batch.reset(keyframe=task.keyframe)
-        for control in controls:
+        yield batch.reset(keyframe=task.keyframe)
+        for control in middle + half * actions.numpy():
             batch.ctrl = control
-            batch.step(nstep=task.substeps)
+            yield batch.step(nstep=task.substeps)
 
-    with closing(through_gymnasium(task, threads)) as wrapped:
-        ways = {
-            "task=mujoco": lambda: Rollout(task, actor)(weights),
-            "bare": bare,
-            "Gymnasium": lambda: Rollout(wrapped, actor)(weights),
-        }
-        rates = dict.fromkeys(ways, 0)
-        for name, way in [*ways.items()] * REPEATS:
+    def stepped(task):
+        """As training does, with the scores read off afterwards."""
+        yield (states := [task.reset(POLICIES)])
+        for action in actions:
+            states.append(task.transition(states[-1], action))
+            yield task.observe(states[-1])
+        states = torch.stack(states)
+        yield task.reward(states[:-1], actions, states[1:]), task.describe(states)
+
+    # The ways take turns step by step, so that a busy machine slows them alike.
+    ways = {"bare": bare(), "task=mujoco": stepped(task), "Gymnasium": stepped(wrapped)}
+    seconds = dict.fromkeys(ways, 0)
+    with closing(wrapped):
+        for name, way in [*ways.items()] * (len(actions) + 2):
             began = clock()
-            way()
-            rates[name] = max(rates[name], POLICIES * task.episode_length / (clock() - began))
-    ours, bare_rate, theirs = rates.values()
+            next(way, None)
+            seconds[name] += clock() - began
+    rates = {name: POLICIES * len(actions) / each for name, each in seconds.items()}
+    bare_rate, ours, theirs = rates.values()
     steps = ", ".join(f"{name} {rate:,.0f}" for name, rate in rates.items())
-    return f"{steps} steps/s: {ours / bare_rate:.0%} of bare, {ours / theirs:.2f}x Gymnasium"
+    return f"{ours / bare_rate:.0%} of bare, {ours / theirs:.2f}x Gymnasium. Steps/s: {steps}"
 
 
 def gaits(config, out, seed, minutes):

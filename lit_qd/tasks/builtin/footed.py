@@ -16,8 +16,8 @@ class Footed(Simulated):
 
     fields: ClassVar[tuple[str, ...]] = ("sensordata",)
     feet: tuple[str, ...]
-    base: str = "torso"
-    """The body from which the rest of the robot hangs."""
+    base: str | None = None
+    """The body from which the robot hangs, if its feet can touch bodies other than its own and the world's."""
     _by_position = False
 
     def __init__(self, settings: TaskSettings) -> None:
@@ -25,10 +25,12 @@ class Footed(Simulated):
         self.contacts = slice(self.state_size - 1 - len(self.feet), self.state_size - 1)
 
     def _edit(self, spec: mujoco.MjSpec) -> None:
-        """Two sensors a foot come last: they count all its contacts, and those with the robot itself."""
+        """Its sensors come last. Each costs 1% of a small robot's step, so a foot has two only where it must."""
         kinds, found = mujoco.mjtObj, 1 << int(mujoco.mjtConDataField.mjCONDATA_FOUND)
+        world = {"reftype": kinds.mjOBJ_BODY, "refname": "world"}
+        anything, itself = {}, {"reftype": kinds.mjOBJ_XBODY, "refname": self.base}
         for foot in self.feet:
-            for other in ({}, {"reftype": kinds.mjOBJ_XBODY, "refname": self.base}):
+            for other in (anything, itself) if self.base else (world,):
                 spec.add_sensor(
                     type=mujoco.mjtSensor.mjSENS_CONTACT,
                     objtype=kinds.mjOBJ_GEOM if self._is_geom(foot) else kinds.mjOBJ_BODY,
@@ -41,8 +43,9 @@ class Footed(Simulated):
         return True
 
     def _readouts(self, rows: Rows) -> list[np.ndarray]:
-        counts = self.batch.bind("sensordata")[rows, self.model.nsensordata - 2 * len(self.feet) :]
-        return [counts[:, ::2] > counts[:, 1::2]]
+        sensors = len(self.feet) * (2 if self.base else 1)
+        counts = self.batch.bind("sensordata")[rows, self.model.nsensordata - sensors :]
+        return [counts[:, ::2] > counts[:, 1::2] if self.base else counts > 0]
 
     def _describe_by_feet(self) -> None:
         self.descriptor_reduce, self.descriptor_bounds = "mean", ((0.0, 1.0),) * len(self.feet)

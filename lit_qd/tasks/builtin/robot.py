@@ -28,6 +28,8 @@ FASTEST_JOINT, FASTEST_TRAVEL = 1e4, 200.0
 BRISK_FROUDE = 0.5
 """A brisk gait's speed, as a share of sqrt(gravity * size)."""
 WORKSPACE_MARGIN = 0.03
+WORK_OF_AN_ENDING, MOST_ENDING_PERIOD = 300, 4
+"""Below so many degrees of freedom times substeps, looking for endings costs more than it saves."""
 
 
 class Robot(Footed):
@@ -41,6 +43,7 @@ class Robot(Footed):
         super().__init__(settings)
         self.start_noise, self.noisy = settings.start_noise, settings.start_noise > 0
         self.columns = self._columns()
+        self.ending_period = min(MOST_ENDING_PERIOD, 1 + WORK_OF_AN_ENDING // (self.nv * self.substeps))
         samples = self._first_steps()
         self.ending = Ending(settings.ending, bool(self.anatomy.legs) and not self.tracked, samples[2])
         self.rewarding = Reward(settings.reward, self.ending, self.step_seconds, samples)
@@ -57,7 +60,8 @@ class Robot(Footed):
         model = anatomy.model
         self.substeps = max(1, round(self.settings.step_seconds / spec.option.timestep))
         self.keyframe, self.feet, self.tracked = anatomy.keyframe, anatomy.feet(), anatomy.tracked()
-        self.base, self.floor_height = model.body(anatomy.bodies[0]).name, anatomy.floor_height()
+        self.root, self.floor_height = model.body(anatomy.bodies[0]).name, anatomy.floor_height()
+        self.base = self.root if set(model.geom_bodyid[anatomy.solid]) - {0, *anatomy.bodies} else None
         self.persistent = bool(
             model.nplugin or model.flex_ipc.any() or model.opt.enableflags & mujoco.mjtEnableBit.mjENBL_SLEEP
         )
@@ -109,11 +113,15 @@ class Robot(Footed):
     def _forward_position(self, rows: Rows) -> np.ndarray:
         if self.tracked:
             return self.batch.bind("sensordata")[rows, self._sensed[-7]]
-        return np.sum([self._qpos[rows, column] * along[0] for column, along in self.anatomy.slides.items()], axis=0)
+        qpos = self._qpos[rows]
+        return sum((weight * qpos[:, column] for column, weight in self.columns.position[0][1]), np.zeros(len(qpos)))
 
     def _report(self, rows: Rows, velocity: np.ndarray) -> np.ndarray:
-        wild = (np.abs(self._qvel[rows]).max(1) > FASTEST_JOINT) | (np.abs(velocity) > FASTEST_TRAVEL)
-        return super()._report(rows, np.where(wild, np.nan, velocity))
+        report = super()._report(rows, velocity)
+        if not (np.abs(report) < FASTEST_TRAVEL).all():  # Far quicker than looking row by row.
+            joints = np.abs(report[:, self.columns.qvel]).max(1)
+            report[(joints > FASTEST_JOINT) | (np.abs(velocity) > FASTEST_TRAVEL)] = np.nan
+        return report
 
     def _columns(self) -> Columns:
         model, nq, nv, (place, rotation) = self.model, self.nq, self.nv, self._start
@@ -289,7 +297,7 @@ class Robot(Footed):
         camera.distance, camera.azimuth = 2.8 * anatomy.size, 90 if anatomy.travels == [0] else 115
         camera.elevation = -20 if anatomy.legs or 2 in self.drawn else -45
         if anatomy.travels:
-            camera.lookat[:] = data.subtree_com[self.model.body(self.base).id]
+            camera.lookat[:] = data.subtree_com[self.model.body(self.root).id]
             camera.lookat[2] = min(camera.lookat[2], self._start[0][2]) if anatomy.falls else camera.lookat[2]
         else:
             camera.lookat[:], camera.distance = anatomy.data.xpos[anatomy.bodies[0]], 3.5 * anatomy.size

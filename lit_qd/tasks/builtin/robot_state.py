@@ -88,8 +88,9 @@ class RobotState:
     def upright(self) -> Tensor:
         """`[...]`: the cosine of the tilt from the start pose."""
         (w, x, y, z), (a, b, c) = self.orientation.unbind(-1), self._columns.up
-        vertical = 2 * a * (x * z - w * y) + 2 * b * (y * z + w * x) + c * (w * w - x * x - y * y + z * z)
-        return vertical / self.orientation.square().sum(-1)
+        length = self.orientation.square().sum(-1)
+        vertical = c - 2 * c * (x * x + y * y) / length
+        return vertical + 2 * (a * (x * z - w * y) + b * (y * z + w * x)) / length if a or b else vertical
 
     @property
     def forward_speed(self) -> Tensor:

@@ -1,5 +1,6 @@
 """The base of the MuJoCo tasks: many simulations of one model, stepped by `mujoco.batch`."""
 
+import itertools
 from contextlib import suppress
 from importlib.resources import files
 from typing import ClassVar
@@ -38,6 +39,8 @@ class Simulated(Task):
     """Episodes start from this one, or from the model's own pose."""
     final_stage = mujoco.mjtStage.mjSTAGE_NONE
     """Derived fields are a substep old, but for those up to this stage."""
+    ending_period = 1
+    """Steps between looks for ended episodes. That only saves work: scores always stop at the first ending."""
     persistent = False
     """Whether each simulation needs an `MjData` of its own."""
     fields: ClassVar[tuple[str, ...]] = ()
@@ -69,7 +72,7 @@ class Simulated(Task):
         self.readouts = sum(block.shape[1] for block in self._readouts(slice(1))) + 1
         self.state_size = self.nq + self.nv + model.na + self.readouts
         self._state = np.zeros((0, self.state_size), np.float32)
-        self._live = np.zeros(0, bool)
+        self._live, self._clock = np.zeros(0, bool), itertools.count(1)
 
     def _load(self) -> mujoco.MjSpec:
         return mujoco.MjSpec.from_file(str(files("gymnasium") / "envs/mujoco/assets" / self.model_file))
@@ -125,13 +128,13 @@ class Simulated(Task):
         self._qpos[ids], self._qvel[ids] = qpos[ids], qvel[ids]
         self.batch.forward(ids)
         self._state[ids] = self._report(ids, np.zeros(len(ids)))
-        self._live[ids] = True
+        self._live[ids], self._clock = True, itertools.count(1)
         return torch.from_numpy(self._state.copy())
 
     def transition(self, state: Tensor, action: Tensor) -> Tensor:
-        """Rows that have ended stay as they were."""
+        """Rows that are known to have ended stay as they were."""
         next_state = self._stepped(action)
-        if type(self).terminated is not Task.terminated:
+        if next(self._clock) % self.ending_period == 0 and type(self).terminated is not Task.terminated:
             self._live &= ~self.terminated(next_state).numpy()
         return next_state
 
@@ -147,12 +150,12 @@ class Simulated(Task):
             batch.step(None if len(ids) == batch.nsim else ids, self.substeps, self.final_stage)
         with np.errstate(over="ignore", invalid="ignore"):
             report = self._report(rows, (self._forward_position(rows) - before) / self.step_seconds)
-            running = np.isfinite(report.sum(1) + controls.sum(1))
-        # MuJoCo answers an instability with a warning and a silent return to the start pose.
-        running &= (batch.status[rows] == 0) & ~batch.warning[rows, :, 1].any(1)
-        report[~running] = np.nan
+            # MuJoCo answers an instability with a warning and a silent return to the start pose.
+            faults = batch.status[rows, None], batch.warning[rows, :, 1]
+            if not np.isfinite(report.sum() + controls.sum()) or any(map(np.count_nonzero, faults)):
+                running = np.isfinite(report.sum(1) + controls.sum(1)) & ~np.hstack(faults).any(1)
+                report[~running], self._live[rows] = np.nan, running
         self._state[rows] = report
-        self._live[rows] = running
         return torch.from_numpy(self._state.copy())
 
     def _report(self, rows: Rows, velocity: np.ndarray) -> np.ndarray:
