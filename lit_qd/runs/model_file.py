@@ -18,7 +18,8 @@ def read_model(name: str) -> mujoco.MjSpec:
     if not path.is_file():
         folder = path if path.is_dir() else path.parent
         near = ", ".join(str(file) for file in sorted(folder.glob("*.xml"))[:20])
-        raise InputError(f"task.xml: there is no file {path}.{f' Its folder has {near}.' * bool(near)}")
+        problem = f"{name!r} is a folder" if path.is_dir() else f"there is no file {path}"
+        raise InputError(f"task.xml: {problem}.{f' The folder has {near}.' * bool(near)}")
     with loading(name):
         if path.suffix in (".xml", ".urdf", ".zip", PACKED):
             return mujoco.MjSpec.from_file(str(path.absolute()))

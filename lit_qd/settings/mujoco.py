@@ -1,5 +1,6 @@
 """Settings that MuJoCo tasks share, and those of a user's own robot."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
@@ -25,7 +26,7 @@ class PhysicsSettings(Settings):
         if not isinstance(scales, dict):
             return {} if scales is None else scales
         pairs = ((str(key), value) for key, value in scales.items())
-        return dict(key.rsplit(":", 1) if value is None and ":" in key else (key, value) for key, value in pairs)
+        return dict(key.rpartition(":")[::2] if value is None and ":" in key else (key, value) for key, value in pairs)
 
     @property
     def changes_physics(self) -> bool:
@@ -37,8 +38,14 @@ class _Terms(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _text_is_a_function(cls, given: Any) -> Any:
-        return {"function": given} if isinstance(given, str) else {} if given is None else given
+    def _written_short(cls, given: Any) -> Any:
+        if isinstance(given, str) and re.search("[.:]", given):
+            return {"function": given}
+        return {} if given is None else given if isinstance(given, dict) else cls._from_names(given)
+
+    @classmethod
+    def _from_names(cls, given: Any) -> dict[str, Any]:
+        raise ValueError(f"should be a function such as my_module.fn, or hold some of {', '.join(cls.model_fields)}")
 
 
 class RewardTerms(_Terms):
@@ -57,6 +64,14 @@ class RewardTerms(_Terms):
     """A cost on the mean squared action. Default: 0.01, or 0 beside a function."""
     goal: Annotated[tuple[Real, ...], Field(min_length=2, max_length=3)] | None = None
     """A point, [x, y] or [x, y, z]. The distance to it is a cost."""
+
+    @classmethod
+    def _from_names(cls, given: Any) -> dict[str, Any]:
+        """Those terms alone, each with the weight 1."""
+        names, known = given if isinstance(given, list) else [given], [*cls.model_fields.keys() - {"function", "goal"}]
+        if not names or any(name not in known for name in names):
+            return super()._from_names(given)
+        return {"forward": 0, "control": 0} | dict.fromkeys(names, 1)
 
     @property
     def weights(self) -> dict[str, float]:
@@ -82,10 +97,9 @@ class ObservationTerms(_Terms):
     parts: tuple[Literal["qpos", "qvel", "act", "position", "contacts", "sensors"], ...] | None = None
     """Default: qpos, qvel, act and sensors, or none beside a function."""
 
-    @model_validator(mode="before")
     @classmethod
-    def _a_list_is_the_parts(cls, given: Any) -> Any:
-        return {"parts": given} if isinstance(given, list | tuple) else given
+    def _from_names(cls, given: Any) -> dict[str, Any]:
+        return {"parts": [given] if isinstance(given, str) else given}
 
     @model_validator(mode="after")
     def _sees_something(self) -> Self:

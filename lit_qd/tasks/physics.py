@@ -20,7 +20,7 @@ def change_physics(model: mujoco.MjModel, changes: PhysicsSettings) -> None:
     scales = np.ones(model.nactuator)
     for key, scale in changes.actuator_scale.items():
         scales[_actuators_named(model, key)] = scale
-    for actuator in np.flatnonzero(scales != 1):
+    for actuator in np.flatnonzero(scales != 1).tolist():
         _scale_force(model, actuator, scales[actuator])
     # A joint may limit the sum of its actuators' forces, and that limit is then their strength.
     joints = np.array([driven_joint(model, actuator) for actuator in range(model.nactuator)])

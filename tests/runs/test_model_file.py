@@ -1,9 +1,13 @@
 """A run keeps its robot, whatever becomes of the user's files."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import imageio.v3 as imageio
 import pytest
 import torch
 
@@ -40,6 +44,24 @@ def test_a_moved_run_evaluates_and_resumes_after_its_files_are_deleted(tmp_path,
     fit(*SMALL, f"task.xml={QUADRUPED}", "archive.cells=20", "budget.iterations=1", out="other")
     first, again, other = (RunFolder(name).model_identity() for name in ("whole", "again", "other"))
     assert first == again != other
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="EGL")
+def test_a_robot_whose_file_is_gone_is_filmed_though_its_shapes_are_hidden(tmp_path):
+    hidden = Path(QUADRUPED).read_text().replace('conaffinity="0"', 'conaffinity="0" group="3"')
+    (xml := tmp_path / "robot.xml").write_text(hidden)
+    task = ("task=mujoco", f"task.xml={xml}", "task.episode_length=3", "archive.cells=20")
+    fit("algorithm=map_elites", "algorithm.batch_size=4", *task, "budget.iterations=1", out=tmp_path / "run")
+    xml.unlink()
+    # A new process, because this one has imported MuJoCo already.
+    command = [sys.executable, "-m", "lit_qd", "render", tmp_path / "run", "--best", "--out", tmp_path / "gait.gif"]
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"MUJOCO_GL": "egl"})
+    if "cannot start OpenGL" in result.stderr:
+        pytest.skip("needs libegl1")
+    assert result.returncode == 0, result.stderr
+    frames = imageio.imread(tmp_path / "gait.gif").astype(int)
+    orange = frames[..., 0] > frames[..., 2] + 60
+    assert len(frames) == 4 and (orange.mean((1, 2)) > 0.005).all()
 
 
 def test_imagination_calls_the_users_reward(monkeypatch):

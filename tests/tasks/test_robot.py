@@ -11,6 +11,7 @@ import torch
 from torch.testing import assert_close
 
 from lit_qd.errors import InputError
+from lit_qd.settings.mujoco import RewardTerms
 from tests.tasks.robots import ARM, BOUNDER, BOX, HEXAPOD, ODD, QUADRUPED, robot_of
 from tests.tasks.support import play, random_actions, states_of, task_of
 
@@ -135,6 +136,15 @@ def test_a_foot_that_touches_only_the_robot_is_not_on_the_ground(tmp_path):
     assert task.describe(state).tolist() == [[0, 0]]
 
 
+@pytest.mark.parametrize(
+    ("plane", "added"), [('type="plane"', None), ('type="plane" pos="-3 0 0" zaxis="1 0 0"', -0.05)]
+)
+def test_a_floor_is_added_only_where_there_is_none_to_stand_on(plane, added, tmp_path):
+    task = robot_of(BOX.format(height=0).replace('type="plane"', plane), tmp_path)
+    assert task.floor_height == pytest.approx(added)
+    assert abs(float(states_of(task, torch.zeros(20, 1, 1))[-1, 0, 2])) < 0.06
+
+
 def test_only_a_walkers_very_wide_servos_are_narrowed(tmp_path):
     wide = Path(QUADRUPED).read_text().replace('range="0 1.4"', 'range="-0.7 4.5"')
     ranges = [
@@ -222,3 +232,23 @@ def test_bad_input_is_refused_with_its_cause_and_the_names_that_exist(text, sett
 def test_a_missing_file_is_refused_with_its_neighbours():
     with pytest.raises(InputError, match=r"no file .*quadrupd.xml.*bounder.xml"):
         task_of("mujoco", xml=QUADRUPED.replace("quadruped", "quadrupd"))
+
+
+@pytest.mark.parametrize(
+    ("reward", "weights"),
+    [
+        (None, {"forward": 1, "control": 0.01}),
+        ("speed", {"speed": 1}),
+        (["forward", "alive"], {"forward": 1, "alive": 1}),
+        ({"alive": 2}, {"forward": 1, "alive": 2, "control": 0.01}),
+        ({"goal": [1, 2]}, {"goal": 1, "control": 0.01}),
+        ("my_module.fn", {}),
+    ],
+)
+def test_a_reward_may_be_written_short(reward, weights):
+    assert RewardTerms.model_validate(reward).weights == weights
+
+
+def test_an_unknown_term_is_refused_with_those_that_exist():
+    with pytest.raises(ValueError, match="forward, sideways"):
+        RewardTerms.model_validate("fast")

@@ -49,7 +49,7 @@ class Anatomy:
         tree = np.bincount(model.dof_treeid, 1 + model.nv * driven).argmax()
         self.bodies = np.flatnonzero(model.body_treeid == tree)
         self.joints = np.flatnonzero(np.isin(model.jnt_bodyid, self.bodies))
-        self.geoms = np.flatnonzero(np.isin(model.geom_bodyid, self.bodies))
+        self.geoms: list[int] = np.flatnonzero(np.isin(model.geom_bodyid, self.bodies)).tolist()
         self.solid = (model.geom_contype | model.geom_conaffinity).astype(bool)
         self.solid[[*model.pair_geom1, *model.pair_geom2]] = True
         self.solid[model.geom(GAUGE).id] = False
@@ -130,9 +130,8 @@ class Anatomy:
         bodies = [model.body(body).name for body in np.unique(model.geom_bodyid[solid])]
         feet = []
         for wanted in self.settings.feet or ():
-            exact = [wanted] * (wanted in geoms + bodies)
-            matches = ([name for name in names if fnmatchcase(name, wanted)] for names in (geoms, bodies))
-            if not (found := exact or next(filter(None, matches), None)):
+            by_geom, by_body = ([name for name in names if fnmatchcase(name, wanted)] for names in (geoms, bodies))
+            if not (found := [wanted] if wanted in geoms + bodies else by_geom or by_body):
                 raise InputError(
                     f"task.feet: {wanted!r} is no part of the robot that can touch anything. "
                     f"Its geoms that can: {_listed(geoms)}. Its bodies: {_listed(bodies)}."
@@ -150,7 +149,8 @@ class Anatomy:
         for geom in np.flatnonzero(self.solid & (model.body_treeid[model.geom_bodyid] < 0)):
             x, y, z = data.geom_xpos[geom] - data.xpos[self.base]
             wide = int(model.geom_type[geom]) in (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_HFIELD)
-            if z < 0 and (wide or np.hypot(x, y) < model.geom_rbound[geom]):
+            faces_up = data.geom_xmat[geom, 8] > 0.5
+            if (wide and faces_up) or (z < 0 and np.hypot(x, y) < model.geom_rbound[geom]):
                 return None
         return min([0.0, *(self.lowest(geom) for geom in self.geoms if self.solid[geom])]) if self.falls else None
 

@@ -28,7 +28,8 @@ class Footed(Simulated):
         """Its sensors come last. Each costs 1% of a small robot's step, so a foot has two only where it must."""
         kinds, found = mujoco.mjtObj, 1 << int(mujoco.mjtConDataField.mjCONDATA_FOUND)
         world = {"reftype": kinds.mjOBJ_BODY, "refname": "world"}
-        anything, itself = {}, {"reftype": kinds.mjOBJ_XBODY, "refname": self.base}
+        anything: dict[str, object] = {}
+        itself = {"reftype": kinds.mjOBJ_XBODY, "refname": self.base}
         for foot in self.feet:
             for other in (anything, itself) if self.base else (world,):
                 spec.add_sensor(

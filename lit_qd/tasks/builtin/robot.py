@@ -17,7 +17,7 @@ from lit_qd.tasks.builtin.anatomy import UNTURNED, Anatomy
 from lit_qd.tasks.builtin.footed import Footed
 from lit_qd.tasks.builtin.robot_state import QUANTITIES, Columns, RobotState, Sum
 from lit_qd.tasks.builtin.robot_terms import TRIED_AXES, Ending, Reward, UserFunction, quantities
-from lit_qd.tasks.builtin.scenery import add_floor
+from lit_qd.tasks.builtin.scenery import add_daylight, add_floor
 from lit_qd.tasks.builtin.simulated import Rows
 from lit_qd.tasks.frames import HeadingFrame, SlidingFrame, WorldFrame, at_runs, column_runs
 from lit_qd.tasks.physics import actuator_names
@@ -84,6 +84,7 @@ class Robot(Footed):
 
     def _edit(self, spec: mujoco.MjSpec) -> None:
         spec.option.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
+        add_daylight(spec)
         if self.floor_height is not None:
             add_floor(spec, self.floor_height, self.anatomy.size)
         if self._pose_size:

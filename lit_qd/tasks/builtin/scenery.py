@@ -1,4 +1,4 @@
-"""The ground, and a sky and a light for videos, for a robot whose file has none."""
+"""What a robot's file may lack: the ground, and a sky and a light for videos."""
 
 import mujoco
 
@@ -14,11 +14,6 @@ def add_floor(spec: mujoco.MjSpec, height: float, robot_size: float) -> None:
     )
     material = spec.add_material(name=NAME, texuniform=True, texrepeat=[2 / robot_size] * 2)
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = NAME
-    if not any(texture.type == mujoco.mjtTexture.mjTEXTURE_SKYBOX for texture in spec.textures):
-        sky = colours | {"rgb1": [0.62, 0.75, 0.92], "rgb2": [1, 1, 1], "builtin": mujoco.mjtBuiltin.mjBUILTIN_GRADIENT}
-        spec.add_texture(name="lit_qd/sky", type=mujoco.mjtTexture.mjTEXTURE_SKYBOX, **sky)
-    if not spec.lights:
-        spec.worldbody.add_light(dir=[0.2, 0.3, -1], diffuse=[0.5] * 3, type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL)
     spec.worldbody.add_geom(
         name=NAME,
         type=mujoco.mjtGeom.mjGEOM_PLANE,
@@ -31,3 +26,12 @@ def add_floor(spec: mujoco.MjSpec, height: float, robot_size: float) -> None:
         material=NAME,
         rgba=[0.5, 0.5, 0.5, 1],  # MuJoCo's default, which lets the material show
     )
+
+
+def add_daylight(spec: mujoco.MjSpec) -> None:
+    sky = mujoco.mjtTexture.mjTEXTURE_SKYBOX
+    if not any(texture.type == sky for texture in spec.textures):
+        colours = {"rgb1": [0.62, 0.75, 0.92], "rgb2": [1, 1, 1], "width": 64, "height": 64}
+        spec.add_texture(name="lit_qd/sky", type=sky, builtin=mujoco.mjtBuiltin.mjBUILTIN_GRADIENT, **colours)
+    if not spec.lights:
+        spec.worldbody.add_light(dir=[0.2, 0.3, -1], diffuse=[0.5] * 3, type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL)
