@@ -15,7 +15,7 @@ from lit_qd.qd.return_model import Forecast, ReturnModel
 from lit_qd.runs.policies import Policies
 
 TRIALS = 12
-OPTIMISM = 1.5
+OPTIMISM = 2.0
 """How much wider than the model's own spreads the search takes them to be."""
 
 

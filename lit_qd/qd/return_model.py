@@ -7,11 +7,15 @@ import numpy as np
 from lit_qd.qd.likeness import by_actions, by_descriptor
 from lit_qd.runs.policies import Policies
 
+ANYWHERE = 100.0
+
 
 class Change(NamedTuple):
     """A belief about what has happened. Spreads are standard deviations, as shares of the returns' range."""
 
     chance: float
+    floor: float
+    """The spread of where the worst returns now lie, round where they did."""
     kept: tuple[float, float]
     """The mean and spread of the share of their old returns that policies keep."""
     by_actions: tuple[float, float]
@@ -24,21 +28,22 @@ class Change(NamedTuple):
 
 
 CHANGES = (
-    Change(0.9, kept=(0.5, 0.25), by_actions=(0.25, 0.9), by_descriptor=(0.2, 0.7), own=0.1, for_the_worst=0.3),
-    Change(0.1, kept=(0.0, 0.3), by_actions=(0.05, 0.7), by_descriptor=(0.5, 2.0), own=0.03, for_the_worst=1.0),
+    Change(0.8, 0.15, (0.5, 0.25), by_actions=(0.25, 0.7), by_descriptor=(0.2, 0.7), own=0.1, for_the_worst=0.4),
+    Change(0.05, ANYWHERE, (0.5, 0.2), by_actions=(0.25, 0.7), by_descriptor=(0.2, 0.7), own=0.1, for_the_worst=0.4),
+    Change(0.15, ANYWHERE, (0.0, 0.3), by_actions=(0.05, 0.7), by_descriptor=(0.5, 2.0), own=0.03, for_the_worst=1.0),
 )
-"""Damage, which costs policies much or little by how they act; and a new aim, which pays by where they go."""
+"""Damage, which costs policies much or little by how they act; the same with all returns moved; and a new aim, which
+pays by where they go."""
 RANGES = 2.0 ** np.arange(-12, 12.5, 0.5)
 """What the returns' range may have become, as multiples of the old one."""
 RANGE_DOUBT = 0.3
 FLOOR = 0.05
 """The quantile of the old returns that counts as nothing gained. The very worst may be far below the rest."""
 LEAST_NOISE, UNKNOWN_NOISE = 0.01, 0.1
-ANY_OFFSET = 100.0
 
 
 class Forecast(NamedTuple):
-    """Under one `Change`. Returns are measured from the best trial's, in the task's units."""
+    """Under one `Change`. Returns are in the task's units, less a constant."""
 
     chance: float
     mean: np.ndarray  # [policies]
@@ -46,16 +51,16 @@ class Forecast(NamedTuple):
 
 
 class ReturnModel:
-    """A new return is an offset, plus a share of the old one, plus terms that like policies have in common.
+    """A new return is a floor, plus a share of the old one, plus terms that like policies have in common.
 
-    The offset and the range are inferred from the trials, so no constant depends on the task's units.
+    The floor and the range are inferred from the trials, so no constant depends on the task's units.
     """
 
     def __init__(self, policies: Policies, noisy: bool) -> None:
         self.coordinates = by_actions(policies), by_descriptor(policies)
         old = policies.fitness.double().numpy()
         known = old[np.isfinite(old)] if policies.has_best else np.zeros(1)
-        floor = np.quantile(known, FLOOR)
+        self.floor = floor = float(np.quantile(known, FLOOR))
         self.range = float(known.max() - floor)
         self.merit = np.nan_to_num((old - floor) / (self.range or 1), nan=0, posinf=0).clip(min=0)
         """`[policies]`: the old returns, from 0 to 1."""
@@ -73,7 +78,7 @@ class ReturnModel:
         """After an episode of each policy in `tried`. A failed one counts as the worst."""
         finite = returns[np.isfinite(returns)] if np.isfinite(returns).any() else np.zeros(1)
         old_range = self.range or float(np.ptp(finite)) or 1.0
-        returns = np.where(np.isfinite(returns), returns, finite.min() - old_range / 2) - finite.max()
+        returns = np.where(np.isfinite(returns), returns, finite.min() - old_range / 2)
         covariances = np.stack([self._covariance(index) for index in tried], axis=1)  # [changes, trials, policies]
         fits = [
             self._fit(change, covariance, tried, returns, old_range)
@@ -91,11 +96,13 @@ class ReturnModel:
         episode = np.full((len(RANGES), len(tried)), UNKNOWN_NOISE**2)
         noise = LEAST_NOISE**2 + (episode if self.noise is None else self.noise[tried] / ranges**2)
         gram = covariance[:, tried] + noise[:, None] * np.eye(len(tried))  # [ranges, trials, trials]
-        surprise = returns / ranges - prior[tried]
+        is_free = change.floor == ANYWHERE
+        surprise = (returns - (returns.max() if is_free else self.floor)) / ranges - prior[tried]
         pull = np.linalg.solve(gram, surprise[..., None])[..., 0]
-        # The offset is free, so the first trial says nothing of the range. The range's own prior has heavy tails.
-        fit = -(surprise * pull).sum(1) / 2 - np.linalg.slogdet(gram)[1] / 2 - (len(tried) - 1) * np.log(RANGES)
-        evidence = fit - 2 * np.log1p((np.log(RANGES) / RANGE_DOUBT) ** 2 / 3)
+        fit = -(surprise * pull).sum(1) / 2 - np.linalg.slogdet(gram)[1] / 2 - len(tried) * np.log(RANGES)
+        # A free floor takes up one trial, and is charged as if it had moved by one old range.
+        fit += is_free * np.log(ANYWHERE * RANGES)
+        evidence = fit - 2 * np.log1p((np.log(RANGES) / RANGE_DOUBT) ** 2 / 3)  # a prior with heavy tails
         best = int(evidence.argmax())
         explained = np.linalg.inv(np.linalg.cholesky(gram[best])) @ covariance
         variance = self._variance(change) - np.einsum("tp,tp->p", explained, explained)
@@ -114,13 +121,13 @@ class ReturnModel:
                 common = sum(spread**2 * _matern(distance / reach) for (spread, reach), distance in terms)
                 common[index] += change.own**2  # type: ignore[index]
                 stake, kept = self._stake(change), change.kept[1] * self.merit
-                rows.append(ANY_OFFSET**2 + kept[index] * kept + stake[index] * stake * common)
+                rows.append(change.floor**2 + kept[index] * kept + stake[index] * stake * common)
             self._covariances[index] = np.stack(rows)
         return self._covariances[index]
 
     def _variance(self, change: Change) -> np.ndarray:
         common = change.by_actions[0] ** 2 + change.by_descriptor[0] ** 2 + change.own**2
-        return ANY_OFFSET**2 + (change.kept[1] * self.merit) ** 2 + self._stake(change) ** 2 * common
+        return change.floor**2 + (change.kept[1] * self.merit) ** 2 + self._stake(change) ** 2 * common
 
     def _stake(self, change: Change) -> np.ndarray:
         return change.for_the_worst + (1 - change.for_the_worst) * self.merit

@@ -57,7 +57,8 @@ def adapt(
         if fresh := noisy and episodes > 0:
             again = play(policies.weights[member : member + 1], episodes)
             played = [(member, again.fitness, again.descriptor)]
-    fitness, descriptor = (torch.cat([each[at] for each in played if each[0] == member], dim=1) for at in (1, 2))
+    _, *columns = zip(*(each for each in played if each[0] == member), strict=True)
+    fitness, descriptor = (torch.cat(column, dim=1) for column in columns)
     means = labels_of(fitness, descriptor, noisy)
     label = Label(
         float(means.fitness),

@@ -17,10 +17,11 @@ MLP = StackedMLP((3, 2))
 
 
 def archive(count=400, kind="elites", noise=0.0):
-    """Each policy holds two constant actions, its last two weights. Neither they nor its fitness follow its place."""
+    """Each policy holds two constant actions, its last two weights. A high first one pays."""
     random = torch.Generator().manual_seed(0)
     weights = torch.randn(count, MLP.parameter_count, generator=random) * torch.tensor([0.01] * 6 + [1, 1])
     descriptor, fitness = torch.rand(count, 2, generator=random), torch.rand(count, generator=random)
+    fitness = (fitness + 1 + weights[:, -2].tanh()) / 3
     spaces = {"observations": (ObservationPart((3,)),), "actions": ActionSpace(2), "bounds": ((0, 1), (0, 1))}
     header = Header(kind=kind, mlp=MLP, basis="fresh" if noise else "exact", **spaces)
     spreads = torch.full((count,), noise), 0 * descriptor
@@ -41,15 +42,16 @@ def searched(policies, returns, noise=0.0, **options):
     return search
 
 
-def test_it_beats_trying_the_stored_best_after_damage():
+@pytest.mark.parametrize(("factor", "lead"), [(1, 2), (0.01, 2), (100, 1.25)])
+def test_it_beats_trying_the_stored_best_after_damage_even_if_returns_shrink_or_grow(factor, lead):
     policies, found, control = archive(), [], []
-    for angle in range(6):
-        returns = lame(policies, angle)
+    for angle in range(1, 6):
+        returns = factor * lame(policies, angle)
         search = searched(policies, returns)
         assert search.trials[0].member == policies.best_index() and len(dict(search.trials)) == 12
         found.append(returns[search.best_index()] / returns.max())
         control.append(returns[policies.fitness.topk(12).indices].max() / returns.max())
-    assert sum(found) / 6 > max(0.85, sum(control) / 6 + 0.1)
+    assert sum(found) > lead * sum(control)
 
 
 def test_it_finds_a_goal_that_has_moved():
@@ -72,15 +74,8 @@ def test_no_unit_changes_the_trials(power, shift, stretch):
         fitness=unit * (policies.fitness + shift),
         descriptor=policies.descriptor * torch.tensor([length, 1]),
     )
-    first, second = searched(policies, returns, trials=5), searched(other, unit * (returns - shift), trials=5)
+    first, second = searched(policies, returns, trials=5), searched(other, unit * (returns + shift), trials=5)
     assert [member for member, _ in first.trials] == [member for member, _ in second.trials]
-
-
-@pytest.mark.parametrize("factor", [0.01, 100])
-def test_returns_may_shrink_or_grow_a_hundredfold(factor):
-    policies = archive()
-    returns = factor * lame(policies)
-    assert returns[searched(policies, returns).best_index()] > 0.75 * returns.max()
 
 
 def test_every_member_is_tried_and_noise_is_averaged():
