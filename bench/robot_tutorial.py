@@ -19,7 +19,7 @@ from lit_qd.cli.main import main
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "tutorials" / "robot.md"
 IMAGES = PAGE.parents[1] / "images"
-CLIP_WIDTH, CLIP_FRAMES, CLIP_COLOURS = 320, 60, 32
+CLIP_BOX, CLIP_FRAMES, CLIP_COLOURS = (100, 110, 380, 290), 50, 16
 
 
 def follow(further):
@@ -45,11 +45,10 @@ def with_chosen(text, printed):
 
 
 def shrink(clip, path):
-    """Its first seconds, small enough for a repository."""
+    """The middle of its first seconds, small enough for a repository."""
     with Image.open(clip) as film:
-        size = CLIP_WIDTH, CLIP_WIDTH * film.height // film.width
-        frames = [frame.convert("RGB").resize(size) for frame in ImageSequence.Iterator(film)][:CLIP_FRAMES]
-        palette = frames[0].quantize(CLIP_COLOURS)
+        frames = [frame.convert("RGB").crop(CLIP_BOX) for frame in ImageSequence.Iterator(film)][:CLIP_FRAMES]
+        palette = frames[0].quantize(CLIP_COLOURS, Image.Quantize.MAXCOVERAGE)
         first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
         first.save(path, save_all=True, append_images=rest, duration=film.info["duration"], loop=0)
 
