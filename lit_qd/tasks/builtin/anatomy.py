@@ -128,7 +128,7 @@ class Anatomy:
         solid = [geom for geom in self.geoms if self.solid[geom]]
         geoms = [model.geom(geom).name for geom in solid]
         bodies = [model.body(body).name for body in np.unique(model.geom_bodyid[solid])]
-        feet = []
+        feet: list[str] = []
         for wanted in self.settings.feet or ():
             by_geom, by_body = ([name for name in names if fnmatchcase(name, wanted)] for names in (geoms, bodies))
             if not (found := [wanted] if wanted in geoms + bodies else by_geom or by_body):
