@@ -15,8 +15,11 @@ from lit_qd.qd.emitters.surrogate_gradient import SurrogateGradient
 from lit_qd.qd.surrogate import Surrogate
 from lit_qd.seeding import seeded
 from lit_qd.training.module import Algorithm
+from lit_qd.training.resuming import schedule_length
 from lit_qd.training.source import Source
 
+REPLAYED_SHARE = 0.25
+"""Of the budget, about the most that a run with a trained surrogate spends on the elites of another task."""
 SAC_LOG_STD = -1.0
 """For a policy that comes without one."""
 
@@ -33,16 +36,20 @@ def start(module: Algorithm, source: Source) -> None:
 
 
 def _batches_for_archive(module: ArchiveSearch, source: Source) -> list[Tensor]:
-    """Every policy is played again, since no label of another task says where it belongs in this one."""
+    """Policies are played again, since no label of another task says where one belongs in this one."""
     actor, config, size = module.actor, module.config, module.settings.batch_size
     mlp = actor.mlp
     weights = source.fitted(mlp, module.task, config)
     # Actors and critics were trained on the source's standardised observations, so those come along.
-    if source.lend({"scaled": module.scaled}, config):
-        kinds = (Surrogate, SurrogateGradient, Learner)
-        source.lend({name: part for name, part in module.named_modules() if isinstance(part, kinds)}, config)
+    kinds = (Surrogate, SurrogateGradient, Learner)
+    models = {name: part for name, part in module.named_modules() if isinstance(part, kinds)}
+    lent = source.lend(models, config) if source.lend({"scaled": module.scaled}, config) else []
 
     order, ranks = source.order(), config.trainer.ranks
+    if any(isinstance(models[name], Surrogate) for name in lent) and source.had_another_task(config):
+        # A surrogate soon learns the change, and then finds better uses for an episode than one more old elite.
+        each_batch = schedule_length(config, 0).used(size, size * module.task.episode_length, 1, 0)
+        order = order[: size * max(1, round(REPLAYED_SHARE / each_batch))] if each_batch else order
     batches = [weights[rows] for rows in order.split(size)]
     # Ranks take equal shares, a compiled rollout has one shape, and an exact label needs a large batch's rounding.
     least = size if module.compiles else 0

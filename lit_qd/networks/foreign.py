@@ -86,10 +86,9 @@ def _steps(module: nn.Module) -> Iterator[nn.Module]:
 def _affine(step: Any) -> Affine:
     if type(step) is nn.Linear:
         return _linear(step.weight, step.bias)
-    if type(step) is nn.BatchNorm1d and step.running_mean is not None:
-        gain, shift = (step.weight, step.bias) if step.affine else (1.0, 0.0)
-        gain = gain / (step.running_var.double() + step.eps).sqrt()
-        return _linear(gain.diag(), shift - gain * step.running_mean)
+    if type(step) is nn.BatchNorm1d and step.running_mean is not None and step.running_var is not None:
+        gain = (step.running_var.double() + step.eps).rsqrt() * (step.weight if step.affine else 1)
+        return _linear(gain.diag(), (step.bias if step.affine else 0) - gain * step.running_mean)
     raise InputError(
         f"It has a {type(step).__name__} where no policy could. A policy is an nn.Sequential of Linear layers, with "
         "ReLU or Tanh between them."

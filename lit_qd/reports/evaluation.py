@@ -102,7 +102,7 @@ def labels_of(fitness: Tensor, descriptor: Tensor, noisy: bool) -> Labels:
     labels = Samples(policy, scores, torch.empty(len(policy), 0, 2)).labels(count)
     if noisy or episodes > 1:
         return labels
-    return labels._replace(fitness_std=0 * labels.fitness, descriptor_std=0 * labels.descriptor)
+    return labels._replace(fitness_std=0 * labels.fitness.abs(), descriptor_std=0 * labels.descriptor.abs())
 
 
 def _play_elites(play: Rollout, policies: Policies, episodes: int) -> tuple[Columns, list[str]]:

@@ -98,7 +98,7 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
         self.seed_streams(-1)  # a user's task may draw its layout
         self.task, task_settings = open_task(config.task, task)
         self.survey = Survey(self.task)
-        discrete = self.task.actions.discrete
+        discrete = bool(self.task.actions.discrete)
         if problem := config.action_mismatch(discrete) or self.settings.action_mismatch(discrete):
             raise InputError(f"{problem}.")
         if task_settings.offset is None and self.task.descriptor_bounds:

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +21,15 @@ from lit_qd.settings.checking import check
 from lit_qd.settings.config import Config
 from lit_qd.tasks.base import Task
 from lit_qd.training.checkpoints import read_checkpoint
+from lit_qd.training.resuming import as_plain, first_difference
 
 Init = str | Path | Policies | nn.Module | Sequence[nn.Module]
 
 FROM_PYTHON = "policies given from Python"
 """What a config records in place of a path."""
 FINEST_SPLIT = 6
+NO_PART_OF_A_TASK = {"offset", "workers", "xml"}
+"""A run's copy of a model has another path than the original."""
 
 
 @dataclass(frozen=True)
@@ -117,14 +121,27 @@ class Source:
             leads_at[leader[region] == rank] = split
         return ranked[leads_at.argsort(stable=True)]
 
-    def lend(self, models: dict[str, nn.Module], config: Config) -> list[str]:
-        """Gives each model the state that the source run's had under its name, if that fits. Names those that did."""
+    @cached_property
+    def _saved(self) -> dict[str, Any] | None:
         if self.checkpoint is None or not self.checkpoint.is_file():
-            return []
+            return None
         try:
-            checkpoint = read_checkpoint(self.checkpoint)
+            return read_checkpoint(self.checkpoint)
         except InputError as error:
             warnings.warn(f"{error} The run starts from the policies beside it alone.", stacklevel=1)
+            return None
+
+    def had_another_task(self, config: Config) -> bool:
+        """As far as its checkpoint tells."""
+        if self._saved is None:
+            return False
+        tasks = as_plain([self._saved["lit_qd"]["config"].get("task", {}), config.plain()["task"]])
+        then, now = ({key: task[key] for key in task.keys() - NO_PART_OF_A_TASK} for task in tasks)
+        return first_difference(then, now, exact=True) is not None
+
+    def lend(self, models: dict[str, nn.Module], config: Config) -> list[str]:
+        """Gives each model the state that the source run's had under its name, if that fits. Names those that did."""
+        if (checkpoint := self._saved) is None:
             return []
         if checkpoint["lit_qd"]["config"].get("standardise_observations") != config.standardise_observations:
             return []
@@ -144,7 +161,7 @@ def read_source(init: Init) -> Source:
     if isinstance(init, Policies):
         return _of_run(FROM_PYTHON, init)
     if not isinstance(init, str | Path):
-        networks = list(init) if isinstance(init, list | tuple) else [init]
+        networks: list[Any] = list(init) if isinstance(init, list | tuple) else [init]
         if not networks or not all(isinstance(network, nn.Module) for network in networks):
             raise InputError(
                 f"init= takes a path, a run's policies, an nn.Sequential or a list of those; not {init!r:.80}."

@@ -125,6 +125,16 @@ def test_the_models_come_along_if_they_fit(source):
     assert new.surrogate.weights.shape != old.surrogate.weights.shape
 
 
+def test_a_surrogate_takes_over_from_the_elites_of_another_task(source):
+    def queued(*words):
+        words = (*TINY["gda_qd"], f"init={source('gda_qd')}", "algorithm.batch_size=4", *words)
+        return sum(map(len, module_for(*words).newcomers.batches))
+
+    everyone, moved = len(lit_qd.load(source("gda_qd"))), "task.goal=[0, 0]"
+    assert queued("budget.evaluations=64") == queued(moved, "budget.minutes=1") == everyone > 16
+    assert queued(moved, "budget.evaluations=64") == 16
+
+
 @pytest.mark.parametrize("name", ["pga_me", "dcrl_me", "gda_qd", "cma_mae", "nsr_es"])
 def test_every_kind_of_archive_search_goes_on_from_a_network(name):
     network = nn.Sequential(nn.Linear(2, 8), nn.Tanh(), nn.Linear(8, 2))
