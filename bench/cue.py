@@ -23,7 +23,7 @@ ALGORITHMS = {
     "ddm": ("algorithm=ddm", "learner=ppo", "budget.env_steps=300000"),
     "map_elites": (
         "algorithm=map_elites",
-        "budget.evaluations=20000",
+        "budget.evaluations=50000",
         "task.descriptor={episode_function: bench.cue.mean_actions, bounds: [[-1, 1], [-1, 1]]}",
     ),
 }

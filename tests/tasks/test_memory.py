@@ -6,7 +6,7 @@ import torch
 from torch.testing import assert_close
 
 import lit_qd
-from lit_qd.networks.summary import TICK, having_done, having_seen, summary_size
+from lit_qd.networks.summary import DAMPING, TICK, damping, having_done, having_seen, summary_size
 from lit_qd.reports.evaluation import evaluate
 from lit_qd.reports.export import export
 from lit_qd.reports.video import record
@@ -24,6 +24,21 @@ def test_the_summary_of_a_known_history():
         summary = having_done(having_seen(summary, torch.tensor([observation])), torch.tensor([observation / 10]))
     # now, change, recent, mean, first, least, most, the last action, the clock
     assert_close(summary, torch.tensor([1, -9, 4.24, 5, 4, 1, 10, 0.1, 3 * TICK]))
+
+
+def test_only_the_history_of_plain_noise_is_damped():
+    noise, cue = torch.randn(20, 16, 5), torch.randn(16).sign()  # [time, episodes, columns]
+    noise[..., 1] = 0.05 * noise[..., 1] + cue * (torch.arange(20) == 3).unsqueeze(1)
+    noise[..., 2] += 0.5 * cue
+    noise[..., 3] = noise[..., 3].cumsum(0)
+    noise[0, :, 4] = cue
+    summaries = [torch.zeros(16, summary_size(5, 1))]
+    for observation in noise:
+        summaries.append(having_seen(summaries[-1], observation))
+    by_column = damping(torch.cat(summaries[1:]), 5)[:35].view(7, 5).T
+    assert by_column[0].tolist() == [1, *[DAMPING] * 6]
+    assert by_column[4].tolist() == [1, DAMPING, DAMPING, DAMPING, 1, DAMPING, DAMPING]
+    assert (by_column[1:4] == 1).all()
 
 
 @pytest.mark.parametrize("name", ["point_walls", "frozen_lake_4x4", "hopper"])
