@@ -67,13 +67,12 @@ def main() -> None:
     for name, default in (("delay", 20), ("distractors", 0), ("shown", 0), ("seeds", 1)):
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--discrete", action="store_true")
-    parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
     arguments = parser.parse_args()
     kwargs = {name: int(getattr(arguments, name)) for name in ("delay", "distractors", "shown", "discrete")}
     for algorithm in arguments.algorithms:
         for memory in (True, False):
             for seed in range(arguments.seeds):
-                result = measure(algorithm, kwargs, f"task.memory={memory}", f"seed={seed}", *arguments.set)
+                result = measure(algorithm, kwargs, f"task.memory={memory}", f"seed={seed}")
                 print(f"{algorithm}  memory={memory}  seed={seed}  {result}", flush=True)
 
 

@@ -21,17 +21,23 @@ _MOVED = {
     r"^memory\.rows$": "memory",
 }
 """Patterns of today's keys in a module's state, and what they were in format 1."""
-_ADDED = re.compile(r"(^|\.)(scaled\.\w+|least|most|varies|limits)$|^standing\.returns\.|^restarts\.beta_share$")
+_ADDED = re.compile(r"(^|\.)(scaled\.\w+|least|most|varies|limits|broken)$|^standing\.returns\.|^restarts\.beta_share$")
 """Keys that format 1 may lack. They start as in a new run."""
 
 
 def upgraded_config(config: Data) -> Data:
     """Of a run's config.yaml, or of the config in its checkpoint. It may be damaged, and is checked afterwards."""
+    if isinstance(archive := config.get("archive"), dict):
+        # Its archive holds no pool to replay.
+        config = config | {"archive": {"replay_share": 0.0} | archive}
     if "standardise_observations" in config:
         return config
     learner, task = config.get("learner"), config.get("task")
-    if isinstance(algorithm := config.get("algorithm"), dict) and algorithm.get("name") == "gda_qd":
-        config = config | {"algorithm": algorithm | {"gradient": "critic"}}
+    if isinstance(algorithm := config.get("algorithm"), dict) and isinstance(model := algorithm.get("surrogate"), dict):
+        gradient = {"gradient": "critic"} if algorithm.get("name") == "gda_qd" else {}
+        config = config | {
+            "algorithm": algorithm | gradient | {"surrogate": model | {"walls": False, "state_noise": 0}}
+        }
     if isinstance(task, dict) and "kwargs" in task:
         # All its text was literal, even text that would now read the environment.
         kwargs = map_texts(task["kwargs"], lambda text: escaped(text) if is_reference(text) else text)

@@ -3,8 +3,5 @@ defaults:
   - /algorithm: es
   - /task: ant_trap
   - _self_
-algorithm:
-  batch_size: 128
-  sigma: 0.03
 budget:
   evaluations: 50_000

@@ -8,8 +8,10 @@ from torch import Tensor
 
 from lit_qd import distributed
 from lit_qd.algorithms.results import Scored, may_be_noisy, policies_of
+from lit_qd.collection.collector import Plan
 from lit_qd.collection.episodes import Episodes, paths
 from lit_qd.collection.rollout import Rollout
+from lit_qd.collection.ways import count_ways
 from lit_qd.errors import InputError
 from lit_qd.memory import require_memory
 from lit_qd.networks.actor import Actor
@@ -19,6 +21,7 @@ from lit_qd.qd.archive import Archive
 from lit_qd.qd.cells import make_cells
 from lit_qd.qd.emitters.base import Results
 from lit_qd.qd.labelling import Labeller, label_elites
+from lit_qd.qd.replaying import ReplayingArchive
 from lit_qd.qd.scoring import corrected_metrics
 from lit_qd.runs.policies import Policies
 from lit_qd.settings.config import Config
@@ -33,7 +36,7 @@ class ArchiveSearch(Algorithm):
     """Subclasses define `propose`, and a `learn` that calls `insert`."""
 
     Settings: ClassVar[Any] = BatchSettings
-    saved: ClassVar = ["dropped"]
+    saved: ClassVar = ["dropped", "replays"]
     settings: BatchSettings
 
     def __init__(self, config: Config, task: Task | None = None) -> None:
@@ -55,10 +58,13 @@ class ArchiveSearch(Algorithm):
             floats, f"A batch of {self.batch_size:,} policies", "`algorithm.batch_size` or `algorithm.hidden`"
         )
         cells = make_cells(config.archive, task.descriptor_bounds)
-        self.archive = Archive(cells, self.actor.mlp.parameter_count, self.qd_offset)
+        kind = ReplayingArchive if task.noisy and config.archive.replay_share else Archive
+        self.archive = kind(cells, self.actor.mlp.parameter_count, self.qd_offset)
         self.compiles = self.repays_compiling(self.settings.batch_size)
         self.play = Rollout(task, self.actor, fuse=self.compiles)
-        self.dropped = 0
+        self.dropped = self.replays = 0
+        self._replayed: Tensor | None = None
+        """The slots that all ranks play again in this iteration, if it is one of replays."""
         self._warns_outside = not task.starts_on_bounds
         self._labelled: dict[int, Scored] = {}
         """By the iteration whose elites they describe."""
@@ -68,6 +74,26 @@ class ArchiveSearch(Algorithm):
         # Ranks have surveyed the task apart, and one that is not repeatable has shown each something else.
         for statistic in self.scaled.buffers():
             statistic.copy_(distributed.gather(statistic.unsqueeze(0))[0])
+
+    def next_plan(self) -> Plan:
+        """Replays take whole batches, so that an algorithm that needs all of its own gets it."""
+        archive, size, self._replayed = self.archive, self.settings.batch_size, None
+        admitting = self.newcomers is not None and self.newcomers.batches
+        if isinstance(archive, ReplayingArchive) and archive.filled.any() and not admitting:
+            due = archive.replays_due(self.counters.evaluations + size, self.config.archive.replay_share)
+            if self.replays + size <= due:
+                self._replayed = archive.choose_replays(size, self.shared_random)
+                return Plan(archive.pool_genotype[self._replayed[distributed.share(size)]])
+        return super().next_plan()
+
+    def _digest(self, episodes: Episodes, steps: int) -> Metrics:
+        if self._replayed is None:
+            return super()._digest(episodes, steps)
+        assert isinstance(self.archive, ReplayingArchive)
+        scores = map(distributed.gather, (episodes.fitness[:, 0], episodes.descriptor[:, 0]))
+        self.archive.add_replays(self._replayed, *scores)
+        self.replays += len(self._replayed)
+        return self._archive_metrics()
 
     def insert(self, genotype: Tensor, episodes: Episodes) -> tuple[Results, Metrics]:
         """Offers every rank's policies to the archive, by their real scores. The results are in rank order."""
@@ -83,13 +109,19 @@ class ArchiveSearch(Algorithm):
                 "Widen the descriptor's bounds.",
                 stacklevel=1,
             )
-        metrics = self.archive.metrics() | {"share_outside": outside, "dropped": self.dropped}
-        metrics |= self.task.archive_metrics(self.archive.descriptor[:-1][self.archive.filled])
+        metrics = self._archive_metrics() | {"share_outside": outside}
         return Results(genotype, fitness, descriptor, insertion.cell, insertion.added, insertion.improvement), metrics
 
     def admit(self, genotype: Tensor, episodes: Episodes, last: bool) -> Metrics:
         results, metrics = self.insert(genotype, episodes)
         return metrics | {"children_init": len(results.added), "added_init": int(results.added.sum())}
+
+    def _archive_metrics(self) -> Metrics:
+        archive = self.archive
+        counts = {"dropped": self.dropped} | (
+            {"replays": self.replays} if isinstance(archive, ReplayingArchive) else {}
+        )
+        return archive.metrics() | counts | self.task.archive_metrics(archive.descriptor[:-1][archive.filled])
 
     def policies(self) -> Policies:
         elites, fresh = self.archive.elites(), self._labelled.get(self.counters.iteration)
@@ -102,7 +134,12 @@ class ArchiveSearch(Algorithm):
         return policies
 
     def label_policies(self, on_progress: Callable[[float], None]) -> Metrics:
-        weights, counters, replays = self.archive.elites()["genotype"], self.counters, self.config.archive.replays
+        weights = self.archive.elites()["genotype"]
+        corrected = self._label(weights, on_progress)
+        return corrected | count_ways(Rollout(self.task, self.actor), self.task, weights, self.batch_size)
+
+    def _label(self, weights: Tensor, on_progress: Callable[[float], None]) -> Metrics:
+        counters, replays = self.counters, self.config.archive.replays
         if replays == 0 or not len(weights) or not may_be_noisy(self.task):
             return {}
         labeller = Labeller(self.play, weights, self.batch_size, on_progress)

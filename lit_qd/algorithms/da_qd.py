@@ -23,7 +23,9 @@ class DaQd(MapElites):
 
     def imagination(self, search: Search, make_inner: Callable[[Search], Emitter]) -> Imagined:
         rounds, model = self.settings.imagination, self.settings.surrogate
-        imagined = Imagined(search, rounds, model, make_inner, self.batch_size, self.compiles)
+        # Most rounds are cut short, and a model takes longer to compile than a task.
+        compiles = self.repays_compiling(self.settings.batch_size, repeats=max(1, rounds.rounds // 3))
+        imagined = Imagined(search, rounds, model, make_inner, self.batch_size, compiles)
         self.surrogate = imagined.surrogate
         return imagined
 

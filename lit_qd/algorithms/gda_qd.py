@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from lit_qd.algorithms.da_qd import DaQd
+from lit_qd.algorithms.da_qd import PLAIN_SHARE, DaQd
 from lit_qd.qd.emitters.base import Emitter, Search
 from lit_qd.qd.emitters.critic_gradient import CriticGradient
 from lit_qd.qd.emitters.mixture import LEAST_SHARE, Mixture
@@ -28,7 +28,7 @@ class GdaQd(DaQd):
         settings = self.settings
         if settings.gradient == "critic":
             return self.up_the_critic(search)
-        if self.task.actions.discrete or settings.p_model == 1:
+        if self.task.actions.discrete or self.task.episode_functions or settings.p_model == 1:
             return super().wire(search)
         return self.through_the_model(search)
 
@@ -45,12 +45,17 @@ class GdaQd(DaQd):
         imagined = self.imagination(
             search, lambda scratch: Mixture(scratch, [(gradient, 0), (self.mutation(scratch), 1)])
         )
-        batch = self.beside(search, self.screened(search, imagined, plain), gradient)
+        if self.settings.p_model is None:
+            usual = [(imagined, 1 - USUAL_SHARE - PLAIN_SHARE), (gradient, USUAL_SHARE), (plain, PLAIN_SHARE)]
+            batch = Mixture(search, usual, adaptive=True)
+        else:
+            batch = self.beside(search, self.screened(search, imagined, plain), gradient)
 
         def train(start: Tensor) -> dict[str, float]:
             """Their real children's gains also buy the actors their training time, and their place in imagination."""
-            earned = (batch.shares[1] - LEAST_SHARE * batch.adaptive) / PAYING_SHARE
+            earned = (batch.shares[1] - batch.least[1] * batch.adaptive) / PAYING_SHARE
             effort = min(1, max(earned, GRACE / imagined.generation))
+            batch.least[1] = max(LEAST_SHARE, USUAL_SHARE * min(1, GRACE / imagined.generation) ** 2)
             assert isinstance(imagined.inner, Mixture)
             imagined.inner.usual = [effort * USUAL_SHARE, 1 - effort * USUAL_SHARE]
             with self.timed("gradient"):

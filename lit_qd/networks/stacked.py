@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +15,7 @@ Layers = list[tuple[Tensor, Tensor]]
 """Per layer, a weight `[networks, inputs, outputs]` and a bias `[networks, 1, outputs]`."""
 
 NARROW = 16
+FEW_ROWS = 2
 # In place: each is applied to a fresh matrix product.
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": torch.relu_, "tanh": torch.tanh_}
 
@@ -27,6 +28,8 @@ class StackedMLP:
     activation: Literal["relu", "tanh"] = "relu"
     output: Literal["tanh", "clip"] = "tanh"
     """How `bounded` makes actions of a policy's outputs."""
+    many: ClassVar[int] = 32
+    """From so many networks with a row or two each, other kernels are faster. They round differently."""
 
     @cached_property
     def _chunks(self) -> list[int]:
@@ -84,7 +87,7 @@ class StackedMLP:
     def forward(self, layers: Layers, x: Tensor) -> Tensor:
         """The same on weights that are already split, for loops that reuse them."""
         for index, (weight, bias) in enumerate(layers):
-            x = _affine(ACTIVATIONS[self.activation](x) if index else x, weight, bias)
+            x = _affine(ACTIVATIONS[self.activation](x) if index else x, weight, bias, self.many)
         return x.float()
 
     def input_slope(self, layers: Layers, x: Tensor) -> Tensor:
@@ -100,16 +103,16 @@ class StackedMLP:
         return slope.float()
 
 
-def _affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+def _affine(x: Tensor, weight: Tensor, bias: Tensor, many: int = StackedMLP.many) -> Tensor:
     networks, inputs, outputs = weight.shape
-    if x.shape[1] == 1 and networks >= 32 and not torch.is_grad_enabled():
-        # One row for each of many networks: BLAS pays a call per network, and these kernels do not.
+    if x.shape[1] <= FEW_ROWS and networks >= many and not torch.is_grad_enabled():
+        # A row or two for each of many networks: BLAS pays a call per network, and these kernels do not.
         if outputs < NARROW:
-            return (x * weight.mT).sum(-1).unsqueeze(1) + bias
+            return (x.unsqueeze(2) * weight.mT.unsqueeze(1)).sum(-1) + bias
         if torch.compiler.is_compiling() and (x.is_cuda or inputs < NARROW):
-            return (x.mT * weight).sum(1, keepdim=True) + bias
+            return (x.unsqueeze(3) * weight.unsqueeze(1)).sum(2) + bias
         if x.is_cpu and weight.is_contiguous():
-            return _weighted_rows(x.squeeze(1), weight).unsqueeze(1) + bias
+            return _weighted_rows(x, weight) + bias
     if x.is_cpu and outputs < NARROW <= x.shape[1]:
         if outputs == 1:
             return (x * weight.mT).sum(-1, keepdim=True) + bias
@@ -137,9 +140,12 @@ class _NarrowProduct(torch.autograd.Function):
 
 
 def _weighted_rows(x: Tensor, weight: Tensor) -> Tensor:
-    """`[networks, inputs]` times `[networks, inputs, outputs]`."""
-    rows = torch.arange(x.numel(), dtype=torch.int32).view(x.shape)
+    """`[networks, rows, inputs]` times `[networks, inputs, outputs]`."""
+    rows = torch.arange(len(x) * x.shape[2], dtype=torch.int32).view(len(x), 1, -1).expand(x.shape)
     if torch.compiler.is_compiling():
         # Reading the weights is the whole cost. Half of a ReLU's outputs are 0, so they read a row already in cache.
-        rows = torch.where(x == 0, rows[:, :1], rows)
-    return nn.functional.embedding_bag(rows, weight.flatten(0, 1), mode="sum", per_sample_weights=x)
+        rows = torch.where(x == 0, rows[..., :1], rows)
+    sums = nn.functional.embedding_bag(
+        rows.flatten(0, 1), weight.flatten(0, 1), mode="sum", per_sample_weights=x.flatten(0, 1)
+    )
+    return sums.unflatten(0, x.shape[:2])

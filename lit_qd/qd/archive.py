@@ -27,6 +27,12 @@ class Elites(NamedTuple):
     descriptor: Tensor  # [elites, descriptor_size]
 
 
+def by_cell(cell: Tensor, score: Tensor) -> Tensor:
+    """The order that sorts rows by cell, and within one by falling score. The earlier of two equals comes first."""
+    order = score.argsort(descending=True, stable=True)
+    return order[cell[order].argsort(stable=True)]
+
+
 class Archive(nn.Module):
     """An empty cell has fitness -inf. A genotype size of 0 makes an archive that keeps only scores.
 
@@ -63,17 +69,25 @@ class Archive(nn.Module):
         """`[cells]` booleans."""
         return self.fitness[:-1] > -torch.inf
 
+    @property
+    def merit(self) -> Tensor:
+        """`[cells + 1]`: the fitness that a newcomer has to beat."""
+        return self.fitness
+
+    @property
+    def episodes_to_judge(self) -> int:
+        """How many imagined episodes a candidate is worth."""
+        return 1
+
+    def judge(self, fitness: Tensor, descriptor: Tensor) -> tuple[Tensor, Tensor]:
+        """The merit and descriptor that `[policies, episodes_to_judge, ...]` scores would have here."""
+        return fitness[:, 0], descriptor[:, 0]
+
     def add(self, genotype: Tensor, fitness: Tensor, descriptor: Tensor, path: Tensor | None = None) -> Insertion:
         """As if the rows came one at a time, each needing to beat its cell's elite outright."""
-        if not len(genotype) == len(fitness) == len(descriptor) or descriptor.shape[1:] != self.descriptor.shape[1:]:
-            shapes = ", ".join(str(tuple(each.shape)) for each in (genotype, fitness, descriptor))
-            raise ValueError(f"Expected [rows, parameters], [rows], [rows, {len(self.cells.bounds)}]; got {shapes}.")
-        finite = fitness.isfinite() & descriptor.isfinite().all(1) & genotype.sum(1).isfinite()
+        finite = self._scorable(genotype, fitness, descriptor)
         score, cell = torch.where(finite, fitness, -torch.inf), self.cells(descriptor)
-
-        # Sorted by cell, and within one by falling score, the first of each cell is its best candidate.
-        order = score.argsort(descending=True, stable=True)
-        order = order[cell[order].argsort(stable=True)]
+        order = by_cell(cell, score)
         leads = cell[order].diff(prepend=cell.new_full((1,), -1)) != 0
         earlier = self.fitness[cell]
         added = torch.zeros_like(leads).scatter_(0, order, leads) & (score > earlier)
@@ -83,6 +97,12 @@ class Archive(nn.Module):
             if values is not None:
                 getattr(self, name).index_copy_(0, row, values)
         return Insertion(added, score - earlier.nan_to_num(neginf=-self.offset), cell, finite)
+
+    def _scorable(self, genotype: Tensor, fitness: Tensor, descriptor: Tensor) -> Tensor:
+        if not len(genotype) == len(fitness) == len(descriptor) or descriptor.shape[1:] != self.descriptor.shape[1:]:
+            shapes = ", ".join(str(tuple(each.shape)) for each in (genotype, fitness, descriptor))
+            raise ValueError(f"Expected [rows, parameters], [rows], [rows, {len(self.cells.bounds)}]; got {shapes}.")
+        return fitness.isfinite() & descriptor.isfinite().all(1) & genotype.sum(1).isfinite()
 
     def sample(self, count: int) -> Elites:
         """Copies of elites, drawn uniformly and with replacement."""
@@ -97,10 +117,10 @@ class Archive(nn.Module):
         return Elites(*(getattr(self, name).index_select(0, cell) for name in Elites._fields))
 
     def copy_from(self, other: "Archive") -> None:
-        """Of the genotypes and scores. Rows that were never filled stay untouched, and so take no memory."""
+        """Of the genotypes, with merit as fitness. Rows that were never filled stay untouched, and take no memory."""
         cell = other.filled.nonzero()[:, 0]
         self.genotype.index_copy_(0, cell, other.genotype.index_select(0, cell))
-        self.fitness.copy_(other.fitness)
+        self.fitness.copy_(other.merit)
         self.descriptor.copy_(other.descriptor)
 
     def metrics(self) -> dict[str, float]:

@@ -11,6 +11,7 @@ from lit_qd.collection.replay import FOLDS, Replay, Transitions
 from lit_qd.networks.adam import Adam
 from lit_qd.networks.stacked import StackedMLP
 from lit_qd.networks.state import Standardiser
+from lit_qd.qd.walls import Walls
 from lit_qd.settings.qd import SurrogateSettings
 from lit_qd.tasks.base import Task
 from lit_qd.tasks.frames import WorldFrame
@@ -32,9 +33,10 @@ class Surrogate(nn.Module):
     def __init__(self, task: Task, settings: SurrogateSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.describe, self.constrain = task.describe, task.constrain
+        self.describe, self.constrain, self.completed = task.describe, task.constrain, task.completed
         self.state_size = task.state_size
         self.frame = (settings.body_frame and task.body_frame()) or WorldFrame(task.state_size, task.readouts)
+        self.walls = Walls.of(task) if settings.walls else None
 
         # Octave k fits 2^k waves across the descriptor's box.
         octaves = (
@@ -59,10 +61,13 @@ class Surrogate(nn.Module):
     def forward(self, state: Tensor, action: Tensor) -> Tensor:
         """The next state, `[rows, state_size]`. Member m takes the m-th equal block of rows, and only that."""
         rows, members = len(state), self.settings.members
-        features = nn.functional.pad(self._features(state, action), (0, 0, 0, -rows % members))
+        features = self._features(state, action)
+        if rows % members:
+            features = nn.functional.pad(features, (0, 0, 0, -rows % members))
         output = self.mlp(self.weights.detach(), features.unflatten(0, (members, -1))).flatten(0, 1)
         change = self.target_moments.restore(output[:rows, : self.state_size])
-        return self.constrain(self.frame.moved(state, change).clamp(self.limits[0], self.limits[1]))
+        next_state = self.constrain(self.frame.moved(state, change).clamp(self.limits[0], self.limits[1]))
+        return self.completed(state, action, next_state if self.walls is None else self.walls(state, next_state))
 
     @torch.enable_grad()
     def fit(self, replay: Replay) -> dict[str, float]:
@@ -78,7 +83,7 @@ class Surrogate(nn.Module):
         while step < settings.max_steps and stale != settings.patience:
             steps = min(CHECK_EVERY, settings.max_steps - step)
             self.optimiser.scale_rate(1 - step / settings.max_steps if settings.decay else 1)
-            features, targets = self._examples(draw(steps * settings.batch_size))
+            features, targets = self._examples(self._jolted(draw(steps * settings.batch_size)))
             for batch in zip(features.chunk(steps, 1), targets.chunk(steps, 1), strict=True):
                 self._graphed_update(*batch)
             step += steps
@@ -114,6 +119,12 @@ class Surrogate(nn.Module):
         seen = distributed.total(torch.stack([(steps.next_state == value).double().mean(0) for value in (0, 1)]))
         is_flag = (seen > 0).all(0) & (seen.sum(0) > distributed.world_size() - 1e-9)
         self.limits.copy_(torch.stack([torch.where(is_flag, 0, -torch.inf), torch.where(is_flag, 1, torch.inf)]))
+
+    def _jolted(self, steps: Transitions) -> Transitions:
+        if not self.settings.state_noise:
+            return steps
+        spread = self.settings.state_noise * self.target_moments.std * self.target_moments.varies
+        return steps._replace(state=self.frame.moved(steps.state, spread * torch.randn_like(steps.state)))
 
     def _examples(self, steps: Transitions) -> tuple[Tensor, Tensor]:
         targets = self.target_moments(self.frame.change(steps.state, steps.next_state))

@@ -10,6 +10,7 @@ from lit_qd.collection.rollout import Rollout
 from lit_qd.networks.actor import Actor, random_actions
 from lit_qd.networks.stacked import StackedMLP
 from lit_qd.networks.state import ObservationScaler
+from lit_qd.networks.summary import damping
 from lit_qd.seeding import seeded
 from lit_qd.tasks.base import Task
 
@@ -54,6 +55,8 @@ class Survey:
             for column, middle, half in _spans(task.observe(states), described, bounds):
                 if half > scaled.std[column]:
                     scaled.mean[column], scaled.std[column] = middle, half
+        if task.observations[-1].remembered:
+            scaled.std *= damping(observations[observations.isfinite().all(1)], task.unwrapped.observation_size)
         scaled.mean.masked_fill_(scaled.one_hot, 0.0)
         scaled.std.masked_fill_(scaled.one_hot, 1.0)
         return scaled

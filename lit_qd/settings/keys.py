@@ -91,6 +91,8 @@ def assigned(data: Data, key: str, value: Any) -> Data:
             if not 0 <= number < len(node):
                 raise InputError(f"{key}: the list has {len(node)} items, numbered from 0.")
             return type(node)([*node[:number], put(node[number], parts[1:]), *node[number + 1 :]])
+        if isinstance(node, str) and key == ".".join(["task.descriptor", *parts]):
+            node = {"kind": node}  # what a bare name is short for
         node = node if isinstance(node, dict) else {}
         if number is not None and part not in node and any(type(own) is int for own in node):
             part = number

@@ -32,6 +32,9 @@ class ArchiveSettings(Settings):
     """Cells of a CVT."""
     replays: Natural | None = None
     """Fresh episodes that label an elite on a noisy task, on average; 0 skips labelling. Default: by the run's size."""
+    replay_share: Annotated[Share, Field(lt=1)] = 0.4
+    """On a noisy task, the share of a long run's evaluations that play stored policies again. A short run replays less.
+    At 0, an elite keeps its first episode's scores."""
 
 
 class SurrogateSettings(Settings):
@@ -40,9 +43,13 @@ class SurrogateSettings(Settings):
     frequencies: Natural | None = None
     """Octaves of sine and cosine features of the descriptor's inputs. They sharpen walls.
     Default: 4 for a final descriptor, and 0 for a mean, whose inputs do not say where a state is."""
+    walls: bool = True
+    """Whether it learns where no real episode gets through, for a final descriptor of two axes."""
     body_frame: bool = True
     """Whether a walker's steps are learned from its own place and heading, on tasks that offer that."""
     loss: Literal["nll", "mse", "l1"] = "mse"
+    state_noise: NonNegative = 0.1
+    """As a share of a typical step. It learns to take this noise out of a state, and so its own errors too."""
     learning_rate: Positive = 3e-3
     decay: bool = True
     """Whether the rate falls to 0 over each refit."""

@@ -167,11 +167,11 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
         """A policy's shape, with what the config's `network` says of it."""
         return replace(mlp, **self.config.network.model_dump(exclude_none=True))
 
-    def repays_compiling(self, episodes: int) -> bool:
+    def repays_compiling(self, episodes: int, repeats: int = 1) -> bool:
         """At so many episodes an iteration. The run's first length decides, so a resumed one uses the same kernels."""
         if self.config.compile != "auto":
             return self.config.compile
-        steps = min(MANY_STEPS, MANY_STEPS_IN_TURN * episodes)
+        steps = min(MANY_STEPS, MANY_STEPS_IN_TURN * episodes) // repeats
         evaluations = steps // self.task.episode_length
         return schedule_length(self.config, 0).used(evaluations, steps, evaluations // episodes, seconds=30) <= 1
 

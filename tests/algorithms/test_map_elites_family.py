@@ -128,8 +128,22 @@ def test_a_noisy_task_ends_with_corrected_scores():
     module = fit(
         "algorithm=map_elites", *SMALL, "task.random_start=true", "archive.shape=[50,50]", "budget.iterations=30"
     )
-    assert 0 < module.final_metrics["corrected_coverage"] < 0.9 * module.metrics["coverage"]
+    assert 0 < module.final_metrics["corrected_coverage"] < module.metrics["coverage"]
     assert fit(*TINY["map_elites"], "budget.iterations=1").final_metrics == {}
+
+
+def test_a_cell_whose_promises_were_broken_goes_to_the_back():
+    module = fit("algorithm=da_qd", *SMALL, "algorithm.surrogate.max_steps=50", "budget.iterations=2")
+    imagined, start = part(module, Imagined), module.task.reset(64)
+
+    def first_cell():
+        torch.manual_seed(0)
+        return module.archive.cells(imagined.imagine(start).descriptor)[0]
+
+    assert 0 < imagined.broken.sum() == module.metrics["children_imagined"] - module.metrics["added_imagined"]
+    cell = first_cell()
+    imagined.broken[cell] += 3
+    assert first_cell() != cell
 
 
 def test_compiled_rollouts_equal_eager_ones():

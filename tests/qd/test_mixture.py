@@ -45,3 +45,9 @@ def test_shares_follow_recent_gains_and_come_back():
 def test_without_a_reason_to_move_shares_stay(worths, adaptive):
     mixture = Mixture(SEARCH, list(zip(map(Worth, worths), (0.7, 0.3), strict=True)), adaptive)
     assert counts_after(mixture, 5) == pytest.approx([0.7, 0.3], abs=0.02)
+
+
+def test_what_one_falls_short_by_is_shared_among_the_rest():
+    short = Worth(1.0)
+    short.may_fall_short, short.ask = True, lambda count: torch.ones(400, 1)
+    assert counts_after(Mixture(SEARCH, [(short, 0.7), (Worth(1.0), 0.2), (Worth(1.0), 0.1)]), 1) == [0.4, 0.4, 0.2]

@@ -71,7 +71,7 @@ def test_a_stock_torchrl_loop_is_paid_the_same():
         assert_close(steps["next", "reward"][..., 0], torch.nn.functional.pad(furthest.unsqueeze(1), (3, 0)))
 
 
-@pytest.mark.parametrize("name", ["da_qd", "pga_me", "ddm_ppo", "qd_rl_td3"])
+@pytest.mark.parametrize("name", ["gda_qd", "gda_qd_critic", "pga_me", "ddm_ppo", "qd_rl_td3"])
 def test_algorithms_label_their_policies_by_them(name):
     descriptor = f"task.descriptor={{episode_function: {OWN}.extent, bounds: [[0, 3], [0, 3]], names: [wide, high]}}"
     module = fit(

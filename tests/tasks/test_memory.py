@@ -7,10 +7,11 @@ from torch.testing import assert_close
 
 import lit_qd
 from lit_qd.networks.summary import DAMPING, TICK, damping, having_done, having_seen, summary_size
+from lit_qd.qd.emitters.imagined import Imagined
 from lit_qd.reports.evaluation import evaluate
 from lit_qd.reports.export import export
 from lit_qd.reports.video import record
-from tests.helpers import TINY, fit, module_for, train
+from tests.helpers import TINY, fit, module_for, part, train
 from tests.tasks.support import play, random_actions, task_of
 
 CUE = "tests.tasks.history_envs:Cue-v0"
@@ -136,3 +137,12 @@ def test_a_run_with_memory_resumes_exactly(tmp_path):
     fit(*overrides, "budget.iterations=2", out=tmp_path / "run")
     resumed = train(lit_qd.resume(tmp_path / "run", "budget.iterations=4"))
     assert torch.equal(resumed.policies().weights, whole.policies().weights)
+
+
+@pytest.mark.parametrize("name", ["point_maze", "ant_trap"])
+def test_imagined_episodes_keep_their_memory_by_rule(name):
+    module = fit(*TINY["gda_qd"], f"task={name}", "task.episode_length=6", "task.memory=true", "budget.iterations=2")
+    task, weights = module.task, module.archive.elites()["genotype"]
+    state = part(module, Imagined).play(weights, start=task.reset(len(weights))).state[:, 0]
+    most = task.observe(state)[..., : 7 * task.unwrapped.observation_size].chunk(7, dim=-1)[6]
+    assert_close(most, task.raw_observation(state).cummax(1).values)

@@ -14,7 +14,9 @@ algorithm:
     frequencies: 0
     hidden: [512, 512]
     members: 4
+    walls: false
     body_frame: false
+    state_noise: 0.0
     loss: nll
     learning_rate: 1.0e-3
     decay: false
@@ -33,5 +35,7 @@ algorithm:
     tau: 0.005
     child_steps: 100
     child_batch_size: 256
+archive:
+  replay_share: 0.0
 budget:
   evaluations: 1_000_000

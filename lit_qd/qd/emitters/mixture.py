@@ -15,7 +15,7 @@ LEAST_SHARE = 0.02
 
 
 class Mixture(Emitter):
-    """Each emitter but the last is asked for its share, and the last fills the batch.
+    """Each emitter is asked for its share. What one falls short by goes to those after it.
 
     If it is `adaptive`, a share is its usual size times the square of what each of that emitter's children has lately
     added to the QD-score, so one that does not help soon costs little.
@@ -30,6 +30,7 @@ class Mixture(Emitter):
         super().__init__(search)
         self.emitters, self.usual = [emitter for emitter, _ in usual], [share for _, share in usual]
         self.parts, self.adaptive = nn.ModuleList(self.emitters), adaptive
+        self.least = [LEAST_SHARE] * len(usual)
         self.tallies = [[0.0, 0.0] for _ in usual]
         """For each emitter, its recent gain and its recent children."""
         self.counts: list[int] = []
@@ -43,13 +44,16 @@ class Mixture(Emitter):
         # Each is credited with one more child that did as well as the mean, since its own may be few.
         rates = [(own + gain / children) / (count + 1) / (gain / children) for own, count in self.tallies]
         weights = [usual * rate**2 for usual, rate in zip(self.usual, rates, strict=True)]
-        return [LEAST_SHARE + (1 - LEAST_SHARE * len(weights)) * weight / sum(weights) for weight in weights]
+        spare = 1 - sum(self.least)
+        return [least + spare * weight / sum(weights) for least, weight in zip(self.least, weights, strict=True)]
 
     def ask(self, count: int) -> Tensor:
         children: list[Tensor] = []
-        for emitter, share in zip(self.emitters[:-1], self.shares, strict=False):
-            wanted = min(max(round(share * count), int(self.adaptive)), count - sum(map(len, children)))
-            children.append(ask_share(emitter, wanted))
+        shares = self.shares
+        for index, emitter in enumerate(self.emitters[:-1]):
+            left = count - sum(map(len, children))
+            wanted = round(left * shares[index] / sum(shares[index:])) if shares[index] else 0
+            children.append(ask_share(emitter, min(max(wanted, int(self.adaptive)), left)))
         children.append(ask_share(self.emitters[-1], count - sum(map(len, children))))
         self.counts = [len(part) for part in children]
         return torch.cat(children)
