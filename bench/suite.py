@@ -1,0 +1,105 @@
+"""Archive algorithms with their defaults on ten tasks. Usage: python bench/suite.py [--quick] [--tasks ...] [...]
+
+Each run takes one core, and adds a row to bench/results/suite.csv. Runs that are already there are not repeated.
+`--quick` takes under 15 minutes on two cores. LunarLander needs Box2D: pip install "gymnasium[box2d]".
+"""
+
+import argparse
+import csv
+import os
+import warnings
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from itertools import product
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import geometric_mean, median
+
+RESULTS = Path(__file__).parent / "results" / "suite.csv"
+SHORT = "task.episode_length=100"
+
+
+def gymnasium(env, descriptor, *more):
+    return ("task=gymnasium", f"task.id={env}", f"task.descriptor={descriptor}", "task.workers=0", *more)
+
+
+TUNED = {
+    "point_maze": ("task=point_maze",),
+    "point_maze_random": ("task=point_maze", "task.random_start=true"),
+    "ant_trap": ("task=ant_trap",),
+    "half_cheetah": ("task=half_cheetah", SHORT),
+    "walker2d": ("task=walker2d", SHORT),
+}
+HELD_OUT = {
+    "hopper": ("task=hopper", SHORT),
+    "ant": ("task=ant", SHORT),
+    "swimmer": gymnasium("Swimmer-v5", "{info: [x_position, y_position], bounds: [[-2, 2], [-2, 2]]}", SHORT),
+    "pusher": gymnasium("Pusher-v5", "{observation: [14, 15], bounds: [[-0.9, 0.9], [-1.5, 0.3]]}"),
+    "lander": gymnasium(
+        "LunarLander-v3",
+        "{observation: [0, 1], bounds: [[-1, 1], [-0.2, 1.6]]}",
+        "task.kwargs={continuous: true, enable_wind: true}",
+        "task.episode_length=200",
+    ),
+}
+TASKS = TUNED | HELD_OUT
+METHODS = {name: (f"algorithm={name}",) for name in ("gda_qd", "da_qd", "map_elites", "cma_mae", "dcrl_me")}
+METHODS["no_critic"] = ("algorithm=gda_qd", "algorithm.critic.steps=0")
+SCORES = ("qd_score", "coverage", "max_fitness")
+KEY = ("task", "method", "evaluations", "seed")
+
+
+def run(task, method, evaluations, seed):
+    """On a noisy task the scores are corrected ones, from two fresh episodes an elite."""
+    import lit_qd
+    from lit_qd.training.trainer import make_trainer
+
+    warnings.simplefilter("ignore")
+    own = (f"budget.evaluations={evaluations}", f"seed={seed}", "archive.replays=2", "trainer.threads=1")
+    module = lit_qd.build(lit_qd.configure(None, *METHODS[method], *TASKS[task], *own, "trainer.accelerator=cpu"))
+    make_trainer(module.config.trainer).fit(module)
+    scores = [module.final_metrics.get(f"corrected_{name}", module.metrics[name]) for name in SCORES]
+    return [task, method, evaluations, seed, *(round(each, 3) for each in scores), round(module.metrics["seconds"])]
+
+
+def measured():
+    with RESULTS.open(newline="") as file:
+        return {tuple(row[name] for name in KEY): float(row["qd_score"]) for row in csv.DictReader(file)}
+
+
+def table(tasks, methods, evaluations, seeds):
+    """Median QD-scores, in Markdown. The last row is the geometric mean of each method's over the first's."""
+    found = measured()
+    scores = {
+        (task, method): median(found[task, method, str(evaluations), str(seed)] for seed in seeds)
+        for task, method in product(tasks, methods)
+    }
+    rows = [["Task", *methods], ["---"] * (1 + len(methods))]
+    rows += [[task, *(f"{scores[task, method] / 1e3:.1f}k" for method in methods)] for task in tasks]
+    leads = (geometric_mean(scores[task, methods[0]] / scores[task, method] for task in tasks) for method in methods)
+    rows.append([f"Lead of {methods[0]}", *(f"{lead:.2f}" for lead in leads)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--quick", action="store_true", help="GDA-QD and MAP-Elites, on one seed")
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--evaluations", type=int, default=2560)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[10, 11, 12])
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--again", action="store_true", help="repeat runs that are in the file; the last row counts")
+    given = parser.parse_args()
+    methods, seeds = (["gda_qd", "map_elites"], given.seeds[:1]) if given.quick else (given.methods, given.seeds)
+    known = {} if given.again else measured()
+    wanted = [(task, method, given.evaluations, seed) for seed, task, method in product(seeds, given.tasks, methods)]
+    with ProcessPoolExecutor(given.jobs, get_context("spawn")) as pool:
+        for done in as_completed([pool.submit(run, *key) for key in wanted if tuple(map(str, key)) not in known]):
+            print(*done.result(), flush=True)
+            with RESULTS.open("a", newline="") as file:
+                csv.writer(file, lineterminator="\n").writerow(done.result())
+    print(table(given.tasks, methods, given.evaluations, seeds))
+
+
+if __name__ == "__main__":
+    main()
