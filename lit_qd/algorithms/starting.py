@@ -52,7 +52,7 @@ def _batches_for_archive(module: ArchiveSearch, source: Source) -> list[Tensor]:
         order = order[: size * max(1, round(REPLAYED_SHARE / each_batch))] if each_batch else order
     batches = [weights[rows] for rows in order.split(size)]
     # Ranks take equal shares, a compiled rollout has one shape, and an exact label needs a large batch's rounding.
-    least = size if module.compiles else 0
+    least = size if module.compiles else ranks * mlp.many * (size >= ranks * mlp.many and not module.task.noisy)
     last = max(least, len(batches[-1]) + -len(batches[-1]) % ranks)
     before_last, batches[-1] = len(order) - len(batches[-1]), _repeated(batches[-1], last)
     if config.budget.used(before_last, 0, len(batches) - 1, 0) >= 1:

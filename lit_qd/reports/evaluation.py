@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import asdict, replace
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,6 +12,7 @@ from lit_qd.collection.rollout import Rollout
 from lit_qd.collection.ways import has_ways, usual_ways
 from lit_qd.errors import InputError, RunError
 from lit_qd.networks.actor import Actor
+from lit_qd.networks.stacked import StackedMLP
 from lit_qd.population.distinct import OPTIMALITY, judge_members
 from lit_qd.qd.cells import make_cells
 from lit_qd.qd.labelling import Labels, Samples
@@ -37,6 +38,12 @@ class Evaluation(NamedTuple):
     """As `Policies.table`, but of these episodes, and with each policy's `stored_fitness`."""
 
 
+class _AsOneOfMany(StackedMLP):
+    """Rounds as in a large batch. A gait magnifies any other rounding, and would miss its label when alone."""
+
+    many: ClassVar = 1
+
+
 @contextmanager
 def playing(config: Config, policies: Policies, seed: int) -> Iterator[Rollout]:
     """Builds the run's task, which runs any code that the config names."""
@@ -49,7 +56,9 @@ def playing(config: Config, policies: Policies, seed: int) -> Iterator[Rollout]:
             )
         task.noisy |= header.basis == "fresh"  # trained policies may meet noise that the probe does not
         torch.manual_seed(seed)
-        yield Rollout(task, Actor(header.mlp, header.actions.discrete))
+        batch = getattr(config.algorithm, "batch_size", 0) // config.trainer.ranks
+        mlp = _AsOneOfMany(**asdict(header.mlp)) if batch >= StackedMLP.many else header.mlp
+        yield Rollout(task, Actor(mlp, header.actions.discrete))
 
 
 def _spaces(source: Task | Header) -> str:

@@ -34,6 +34,13 @@ def test_trials_are_the_changed_tasks_returns_and_the_run_stays_as_it_was(run, t
     assert all(path.read_bytes() == content for path, content in before.items())
 
 
+def test_an_elite_played_alone_earns_its_label_to_the_last_bit(run, capsys):
+    """A gait would magnify any difference in rounding."""
+    policies = lit_qd.load(folder := run("maze"))
+    history = adapted(capsys, folder)["history"]
+    assert [trial["fitness"] for trial in history] == [policies[trial["member"]].fitness for trial in history]
+
+
 def test_the_printed_commands_run_as_they_are(run, tmp_path, monkeypatch, capsys):
     run("lake", name := "-it's a $run; 1")
     monkeypatch.chdir(tmp_path)
