@@ -28,6 +28,8 @@ Init = str | Path | Policies | nn.Module | Sequence[nn.Module]
 FROM_PYTHON = "policies given from Python"
 """What a config records in place of a path."""
 FINEST_SPLIT = 6
+NOT_LENT = ("optimiser", "walls.")
+"""These start afresh, as counters do. A place that was once crossed could never again be learned as a wall."""
 NO_PART_OF_A_TASK = {"offset", "workers", "xml"}
 """A run's copy of a model has another path than the original."""
 
@@ -147,9 +149,8 @@ class Source:
             return []
         lent, saved = [], checkpoint.get("state_dict", {})
         for name, model in models.items():
-            # Counters and optimisers start afresh.
             own = {key: each for key, each in model.state_dict().items() if isinstance(each, Tensor)}
-            own = {key: each for key, each in own.items() if "optimiser" not in key}
+            own = {key: each for key, each in own.items() if not any(part in key for part in NOT_LENT)}
             theirs = {key: saved.get(f"{name}.{key}") for key in own}
             if all(getattr(theirs[key], "shape", None) == own[key].shape for key in own):
                 model.load_state_dict(theirs, strict=False)

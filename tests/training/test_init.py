@@ -123,11 +123,14 @@ def test_the_models_come_along_if_they_fit(source):
     new = module_for(*TINY["gda_qd"], f"init={source('gda_qd')}", "seed=1", "algorithm.surrogate.hidden=[4]")
     assert torch.equal(part(new, SurrogateGradient).weights, part(old, SurrogateGradient).weights)
     assert new.surrogate.weights.shape != old.surrogate.weights.shape
+    same = module_for(*TINY["gda_qd"], f"init={source('gda_qd')}", "seed=1").surrogate
+    assert torch.equal(same.weights, old.surrogate.weights)
+    assert old.surrogate.walls.crossed.any() and not same.walls.crossed.any()
 
 
 def test_a_surrogate_takes_over_from_the_elites_of_another_task(source):
     def queued(*words):
-        words = (*TINY["gda_qd"], f"init={source('gda_qd')}", "algorithm.batch_size=4", *words)
+        words = (*TINY["gda_qd"], f"init={source('gda_qd')}", "algorithm.batch_size=4", "compile=false", *words)
         return sum(map(len, module_for(*words).newcomers.batches))
 
     everyone, moved = len(lit_qd.load(source("gda_qd"))), "task.goal=[0, 0]"
