@@ -90,8 +90,9 @@ class Policy(nn.Module):
         return torch.cat(parts, dim=-1)
 
     def _decoded(self, output: Tensor) -> Tensor:
-        action = output if self.actions.discrete else self.mlp.bounded(output)
-        return in_env_terms(action, self.actions, (self.middle, self.half_range, self.low, self.high))
+        if self.actions.discrete:
+            return in_env_terms(output, self.actions, ())
+        return in_env_terms(self.mlp.bounded(output), self.actions, (self.middle, self.half_range, self.low, self.high))
 
     def _flat(self, part: ObservationPart, leaf: Any) -> Tensor:
         leaf = leaf if isinstance(leaf, Tensor) else torch.as_tensor(leaf)
