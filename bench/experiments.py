@@ -48,11 +48,15 @@ MAZE_ROWS = {
     "maze_td3": Row(f"{PLAIN} learner=td3 {RAW}", 5),
     "maze_sac": Row(f"{PLAIN} {RAW}", 5),
 }
-RANDOM_START = f"{MAZE} algorithm.iso_sigma=0.01 task.random_start=true"
+RANDOM_START = f"{MAZE} algorithm.iso_sigma=0.01 task.random_start=true archive.replay_share=0"
+STEADY = f"{MAZE} task.random_start=true budget.evaluations=50_000"
+TUNED_PGA = "algorithm.p_mutation=0.9 " + " ".join(
+    f"algorithm.critic.{pair}" for pair in ("discount=0.9", "tau=0.05", "saturation_cost=0.05", "child_steps=10")
+)
 
 TRAP_ROWS = {
     "trap_gda_qd": Row("gda_qd_ant_trap", 3),
-    "trap_da_qd": Row("gda_qd_ant_trap algorithm=da_qd", 3),
+    "trap_da_qd": Row("gda_qd_ant_trap algorithm=da_qd", 1),
     "trap_map_elites": Row("map_elites_ant_trap", 3),
 }
 
@@ -68,18 +72,6 @@ PENDULUM, CARTPOLE = CONFIGS / "pendulum.yaml", CONFIGS / "cartpole.yaml"
 CONTROL = "algorithm=independent"
 
 TABLES = {
-    "walker2d": Table(
-        {
-            f"walker2d_{name}": Row(f"{preset} task=walker2d task.episode_length=100 budget.evaluations=10_240", 1)
-            for name, preset in (
-                ("gda_qd", "gda_qd_ant_trap"),
-                ("da_qd", "gda_qd_ant_trap algorithm=da_qd"),
-                ("map_elites", "map_elites_ant_trap"),
-            )
-        },
-        CORRECTED,
-        "evaluations",
-    ),
     "point_maze": Table(MAZE_ROWS, QD),
     "point_maze_controls": Table(
         {
@@ -93,12 +85,25 @@ TABLES = {
         {f"maze_random_start_{k}k": Row(f"{RANDOM_START} budget.evaluations={k}_000", 3) for k in (50, 250)},
         QD,
     ),
+    "point_maze_steady": Table(
+        {
+            "steady_gda_qd": Row("gda_qd_point_maze task.random_start=true budget.evaluations=15_000", 3),
+            "steady_map_elites": Row(STEADY, 3),
+            "steady_map_elites_no_replays": Row(f"{STEADY} archive.replay_share=0", 3),
+        },
+        ("coverage", *CORRECTED),
+        "evaluations",
+    ),
+    "ant_maze": Table(
+        {f"ant_maze_{name}": Row(f"{name}_ant_maze", 1) for name in ("gda_qd", "map_elites")},
+        (*QD, "min_goal_distance"),
+        "evaluations",
+    ),
     "ant_trap": Table(TRAP_ROWS, QD, "evaluations"),
     "ant_trap_raw": Table(
         {
             "trap_map_elites_125k": Row(f"map_elites_ant_trap {RAW} budget.evaluations=125_000", 3),
-            "trap_da_qd_raw": Row(f"gda_qd_ant_trap algorithm=da_qd {RAW}", 1),
-            "trap_pga_me": Row(f"pga_me_ant_trap {RAW}", 3),
+            "trap_pga_me": Row(f"pga_me_ant_trap {RAW} {TUNED_PGA}", 3),
         },
         QD,
         "evaluations",
