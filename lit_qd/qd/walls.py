@@ -5,7 +5,7 @@ A smooth model leaks: a policy that leans on a wall for a hundred steps gets thr
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, max_pool1d, pad
+from torch.nn.functional import avg_pool2d, pad
 
 from lit_qd import distributed
 from lit_qd.tasks.base import Task
@@ -18,6 +18,8 @@ REACH = 12
 """In faces: how far behind a wall the evidence for it may lie."""
 LEAKS = 3
 """Imagined episodes that real ones must fail to follow, in a lane or those beside it."""
+DWELL = 3
+"""Episodes' worth of real steps spent there. Episodes pile up at a wall, and not where their time ran out."""
 
 
 class Walls(nn.Module):
@@ -31,17 +33,20 @@ class Walls(nn.Module):
     scale: Tensor
     first_lane: Tensor
     crossed: Tensor  # by a real step, ever
+    visits: Tensor  # real steps that ended in the bin above it
     leaks: Tensor  # imagined episodes whose first face that was never crossed was this one
     limits: Tensor  # [axis * lane * bin, 2]: how far down and up a step from there can get
 
-    def __init__(self, columns: Tensor, bounds: tuple[tuple[float, float], ...]) -> None:
+    def __init__(self, columns: Tensor, bounds: tuple[tuple[float, float], ...], episode_length: int) -> None:
         super().__init__()
+        self.episode_length = episode_length
         low, high = torch.tensor(bounds).T
         self.register_buffer("columns", columns, persistent=False)
         self.register_buffer("low", low - MARGIN * (high - low), persistent=False)
         self.register_buffer("scale", FACES / (1 + 2 * MARGIN) / (high - low), persistent=False)
         self.register_buffer("first_lane", torch.tensor([0, LANES]), persistent=False)
         self.register_buffer("crossed", torch.zeros(2, LANES, FACES, dtype=torch.bool))
+        self.register_buffer("visits", torch.zeros(2, LANES, FACES))
         self.register_buffer("leaks", torch.zeros(2, LANES, FACES))
         self.register_buffer("limits", self._limits(self.crossed))
 
@@ -52,7 +57,8 @@ class Walls(nn.Module):
             return None
         state = torch.linspace(-0.3, 0.7, task.state_size)
         matches = (task.describe(state).unsqueeze(1) == state).nonzero()
-        return cls(matches[:, 1], task.descriptor_bounds) if matches[:, 0].tolist() == [0, 1] else None
+        are_columns = matches[:, 0].tolist() == [0, 1]
+        return cls(matches[:, 1], task.descriptor_bounds, task.episode_length) if are_columns else None
 
     def forward(self, state: Tensor, next_state: Tensor) -> Tensor:
         """`[rows, state_size]`: `next_state`, stopped at any wall on the way."""
@@ -65,9 +71,9 @@ class Walls(nn.Module):
         changes = torch.minimum(start, end).flatten().bincount(minlength=size)
         changes -= torch.maximum(start, end).flatten().bincount(minlength=size)
         self.crossed |= distributed.total(changes.cumsum(0).roll(1)).view_as(self.crossed) > 0
-        leaks = avg_pool2d(self.leaks, (3, 2 * REACH + 1), 1, (1, REACH), divisor_override=1)
-        reached = max_pool1d(self.crossed.float(), 2 * REACH + 1, 1, REACH) > 0
-        self.limits.copy_(self._limits(~self.crossed & reached & (leaks >= LEAKS)))
+        self.visits += distributed.total(end.flatten().bincount(minlength=size)).view_as(self.visits)
+        shown = (_nearby(self.leaks) >= LEAKS) & (_nearby(self.visits) >= DWELL * self.episode_length)
+        self.limits.copy_(self._limits(shown & ~self.crossed))
 
     def see_imagined(self, states: Tensor) -> None:
         """`[episodes, time, state_size]`, of policies that will now be played for real."""
@@ -95,6 +101,10 @@ class Walls(nn.Module):
         # A little inside, so that rounding leaves a stopped point in its bin.
         faces = torch.stack([below + 0.05, above - 0.05], dim=-1)
         return (faces / self.scale.view(2, 1, 1, 1) + self.low.view(2, 1, 1, 1)).flatten(0, 2)
+
+
+def _nearby(counts: Tensor) -> Tensor:
+    return avg_pool2d(counts, (3, 2 * REACH + 1), 1, (1, REACH), divisor_override=1)
 
 
 def _nearest(closed: Tensor) -> tuple[Tensor, Tensor]:

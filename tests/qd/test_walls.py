@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from lit_qd.qd.walls import LEAKS, Walls
+from lit_qd.qd.walls import DWELL, LEAKS, Walls
 from tests.helpers import fit, module_for
 
 BOUNDS = ((0.0, 10.0), (-1.0, 1.0))
@@ -19,9 +19,10 @@ def stepped(walls, path):
     return walls(path[:, 0], path[:, 1])
 
 
-def after(real, imagined, times=LEAKS):
-    walls = Walls(torch.tensor([1, 2]), BOUNDS)
-    walls.see_real(real[0, :-1], real[0, 1:])
+def after(real, imagined, times=LEAKS, episode_length=1):
+    walls = Walls(torch.tensor([1, 2]), BOUNDS, episode_length)
+    for _ in range(DWELL):
+        walls.see_real(real[0, :-1], real[0, 1:])
     walls.see_imagined(imagined.expand(times, -1, -1))
     walls.see_real(real[0, :-1], real[0, 1:])
     return walls
@@ -45,8 +46,9 @@ def test_a_wall_stands_where_imagination_went_on_and_nothing_real_did(axis, way)
     assert torch.equal(stepped(walls, through), through[:, 1])
 
 
-def test_ground_that_is_only_unexplored_stays_open():
-    walls, step = after(going(0, 0.2, 0.6), going(0, 0.2, 0.9), times=LEAKS - 1), going(0, 0.5, 0.9)
+@pytest.mark.parametrize("evidence", [{"times": LEAKS - 1}, {"episode_length": 10}])
+def test_ground_that_is_only_unexplored_stays_open(evidence):
+    walls, step = after(going(0, 0.2, 0.6), going(0, 0.2, 0.9), **evidence), going(0, 0.5, 0.9)
     assert torch.equal(stepped(walls, step), step[:, 1])
 
 

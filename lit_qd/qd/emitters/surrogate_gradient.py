@@ -23,7 +23,7 @@ SATURATION_COST = 0.01
 WEIGHT_NOISE = 0.003
 TRACE = 0.95
 TARGET_RATE = 0.1
-INSISTENCE = 30.0
+INSISTENCE = {"final": 10.0, "mean": 30.0}
 """The most that a target can count against the task's reward. The least is 1."""
 
 
@@ -113,7 +113,7 @@ class SurrogateGradient(Emitter):
         alive = (~task.terminated(states[1:])).cumprod(0)
         was_alive = torch.cat([torch.ones_like(alive[:1]), alive[:-1]])
 
-        target, insistence = request[:, :-1], INSISTENCE ** request[:, -1]
+        target, insistence = request[:, :-1], INSISTENCE[task.descriptor_reduce] ** request[:, -1]
         reward = task.reward(states[:-1], self.mlp.bounded(outputs), states[1:]) / self.scales[0]
         place = self._unit(states)
         if task.descriptor_reduce == "final":
