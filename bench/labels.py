@@ -60,6 +60,7 @@ def replayed(env, case, task, policies, index):
 
 def measure(case):
     overrides = ("algorithm=map_elites", "seed=10", f"budget.evaluations={EVALUATIONS}", *case.overrides)
+    overrides += ("archive.replay_share=0",)  # so that training's scores are as lucky as they can be
     module = lit_qd.build(lit_qd.configure(None, *overrides))
     label, clock = module.label_policies, []
 
