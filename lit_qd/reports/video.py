@@ -31,7 +31,6 @@ WIDTH, HEIGHT = 480, 368
 MOST_FRAMES = 400
 MOST_FPS = 30
 PATH_SECONDS = 5
-BATCH = 32
 MUJOCO_TASKS = (MujocoSettings, LocomotionSettings, AntArenaSettings)
 GL_HINT = (
     "To draw without a display, install EGL (Debian and Ubuntu: apt-get install libegl1 libgl1 libgl1-mesa-dri), "
@@ -54,9 +53,7 @@ def record(config: Config, policies: Policies, index: int, seed: int, path_only:
         weights = policies.weights[index : index + 1]
         if isinstance(task.unwrapped, GymnasiumTask) and not path_only and (env := task.unwrapped.filmed()):
             return _gymnasium_clip(task, env, play.actor, weights, seed)
-        # Few policies take other kernels than a batch does, and a chaotic gait would magnify their rounding.
-        in_batch = isinstance(settings, MUJOCO_TASKS) and policies.header.kind == "elites" and not task.noisy
-        played = play(weights.repeat(BATCH if in_batch else 1, 1))[:1]
+        played = play(weights)
         steps = int(played.length)
         states = played.state[0, 0, : steps + 1]  # [time, state_size]
         states = states[states.isfinite().all(1)]

@@ -24,7 +24,8 @@ PPO = ("algorithm=independent", "learner=ppo", "learner.hidden=[8]", "learner.ep
 def gamblers(tmp_path_factory):
     """Steps in the upper half of the field risk a fine, and the archive keeps the episodes that escaped it."""
     run = tmp_path_factory.mktemp("gamblers")
-    module = fit(*SEARCH, *PLAIN, "task.kwargs={fine: 8, chance: 0.15}", "budget.iterations=40", out=run)
+    lucky = ("task.kwargs={fine: 8, chance: 0.15}", "archive.replay_share=0")
+    module = fit(*SEARCH, *PLAIN, *lucky, "budget.iterations=40", out=run)
     policies = lit_qd.load(run)
     return module, policies, torch.tensor([true_return(policy, fine=8, chance=0.15) for policy in policies]), run
 

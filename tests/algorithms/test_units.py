@@ -1,5 +1,7 @@
 """A sensor's units change nothing."""
 
+from statistics import mean
+
 import pytest
 import torch
 from hypothesis import given
@@ -24,13 +26,18 @@ def trained(name, sensor, *more):
 
 @pytest.mark.parametrize("name", CASES)
 def test_scores_do_not_depend_on_units(name):
+    def coverage(first, sensor):
+        """Rounding sends a search down another path, so one seed's says little."""
+        return mean(each.metrics["coverage"] for each in (first, *(trained(name, sensor, f"seed={n}") for n in (1, 2))))
+
     plain = trained(name, {})
+    expected = plain.metrics["return_mean"] if "return_mean" in plain.metrics else coverage(plain, {})
     for sensor in SENSORS:
         module = trained(name, sensor)
         if "return_mean" in plain.metrics:
-            assert module.metrics["return_mean"] == pytest.approx(plain.metrics["return_mean"], abs=0.4), sensor
+            assert module.metrics["return_mean"] == pytest.approx(expected, abs=0.4), sensor
         else:
-            assert module.metrics["coverage"] == pytest.approx(plain.metrics["coverage"], rel=0.2), sensor
+            assert coverage(module, sensor) == pytest.approx(expected, rel=0.2), sensor
         best = module.policies().best()
         assert true_return(best, **sensor) == pytest.approx(best.fitness, abs=0.02)
 

@@ -188,12 +188,12 @@ class Switches(Slider):
     action_space = gymnasium.spaces.MultiBinary(2)
 
 
-gymnasium.register("Switches-v0", Switches, max_episode_steps=4)
+gymnasium.register("SliderSwitches-v0", Switches, max_episode_steps=4)
 
 
 def test_a_network_without_memory_and_with_one_logit_a_bit_fits():
     network = mlp(nn.ReLU)
-    config = lit_qd.configure(None, *ELITES, ONCE, "task.id=Switches-v0", "task.memory=true")
+    config = lit_qd.configure(None, *ELITES, ONCE, "task.id=SliderSwitches-v0", "task.memory=true")
     policy = train(lit_qd.build(config, init=network)).policies()[0]
     assert policy.memory_size and torch.equal(policy(observations()).bool(), network(observations()) > 0)
 

@@ -34,7 +34,9 @@ from tests.training.support import (
 )
 from tests.training.test_resume import VARIANTS, SignalAfter
 
-CONFIGS = TINY | {name: VARIANTS[name] for name in ("noisy_archive", "ddm_pathwise", "qd_rl_full", "gymnasium")}
+CONFIGS = TINY | {
+    name: VARIANTS[name] for name in ("noisy_archive", "replays", "ddm_pathwise", "qd_rl_full", "gymnasium")
+}
 TWO = (*PLAIN, "trainer.devices=2")
 ENDLESS = (*TINY["pga_me"], *TWO, "budget.iterations=1e6")
 LOCAL_METRICS = ("seconds", "value_loss", "discriminator_loss", "dvd_determinant")

@@ -15,6 +15,7 @@ from tests.training.support import PLAIN, differences, fit_command, iterations, 
 
 # Settings that bring in state which the tiny configs leave unused.
 VARIANTS = {
+    "replays": (*TINY["gda_qd"], "task.random_start=true", "archive.shape=[3,3]", "archive.replay_share=0.9"),
     "noisy_archive": (*TINY["gda_qd"], "task.random_start=true", "algorithm.surrogate.patience=1"),
     "cvt": (*TINY["map_elites"], "archive.kind=cvt", "archive.cells=30"),
     "ddm_memory": (*TINY["ddm_ppo"], "algorithm.memory_weight=1", "algorithm.memory_every=2", "algorithm.row_rate=0.5"),

@@ -21,7 +21,7 @@ class Mixture(Emitter):
     added to the QD-score, so one that does not help soon costs little.
     """
 
-    saved: ClassVar = ["tallies"]
+    saved: ClassVar = ["tallies", "least"]
     name = None
     splits_work = True
 
