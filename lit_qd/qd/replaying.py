@@ -15,7 +15,7 @@ DEPTH = 3
 """Policies that a cell keeps, so that one can step in when a replay shows that the elite was lucky."""
 STEADINESS_WORTH = 0.3
 """What always ending in the same place is worth, as a share of the elites' mean QD-score."""
-STEADY_ENOUGH = 0.075
+STEADY_ENOUGH = 0.15**2
 HALF_RATE_AT = 12
 """Evaluations for each elite. Until an archive has had about so many, most elites are beaten before a replay pays."""
 POOL = ("pool_genotype", "pool_path", "sums")
@@ -81,8 +81,8 @@ class ReplayingArchive(Archive):
         known = self.sums[self.sums[:, 0, 0] > 1]
         if len(known):
             worth = STEADINESS_WORTH * (self.fitness[:-1][self.filled] + self.offset).clamp(min=0).mean().double()
-            # Those that stay in the pool are steadier than most newcomers.
-            usual = self._steadiness(known).mean() / 2
+            # Those that stay in the pool are steadier than most newcomers, unless every policy is steady.
+            usual = self._steadiness(known).mean().square()
             self.prior.copy_(torch.stack([_variance(known)[:, 0].mean().sqrt(), usual, worth]))
         self._settle(self.sums[:0])
         self._show_elites()

@@ -67,6 +67,13 @@ def test_a_steady_policy_beats_a_slightly_better_one_unless_that_is_the_best_of_
     assert elites(archive)[5] == winner
 
 
+def test_where_every_policy_is_steady_a_better_newcomer_need_not_prove_it():
+    archive = ReplayingArchive(CELLS, 1, offset=1000)
+    offer(archive, (1, 10, 0.15), (9, 99, 0.95))
+    replay(archive, 1, (10, 0.15), (10, 0.15))
+    assert offer(archive, (2, 10.1, 0.15)).added.tolist() == [True]
+
+
 def test_its_state_holds_the_whole_pool():
     archive, loaded = ReplayingArchive(CELLS, 1), ReplayingArchive(CELLS, 1)
     offer(archive, *[(name, name, 0.15) for name in range(1, DEPTH + 3)])
