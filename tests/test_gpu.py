@@ -25,6 +25,8 @@ CASES = TINY | {
     "ddm_dqn_ranked": (*TINY["ddm_dqn"], "algorithm.score=linear", "algorithm.bonus=ranked_best"),
     "gda_qd_ant": (*TINY["gda_qd"], "task=ant_trap"),
     "map_elites_noisy": (*TINY["map_elites"], "task.random_start=true"),
+    "gda_qd_replays": (*TINY["gda_qd"], "task.random_start=true", "archive.shape=[3,3]", "archive.replay_share=0.9"),
+    "gda_qd_memory": (*TINY["gda_qd"], "task.memory=true"),
     "ddm_td3_hopper": (*TINY["ddm_td3"], "task=hopper"),
 }
 

@@ -3,7 +3,7 @@
 import warnings
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from lit_qd.algorithms.archive_search import ArchiveSearch
 from lit_qd.algorithms.population import Population
@@ -42,7 +42,7 @@ def _batches_for_archive(module: ArchiveSearch, source: Source) -> list[Tensor]:
     weights = source.fitted(mlp, module.task, config)
     # Actors and critics were trained on the source's standardised observations, so those come along.
     kinds = (Surrogate, SurrogateGradient, Learner)
-    models = {name: part for name, part in module.named_modules() if isinstance(part, kinds)}
+    models: dict[str, nn.Module] = {name: part for name, part in module.named_modules() if isinstance(part, kinds)}
     lent = source.lend(models, config) if source.lend({"scaled": module.scaled}, config) else []
 
     order, ranks = source.order(), config.trainer.ranks
