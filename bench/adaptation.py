@@ -119,7 +119,10 @@ def choosing(folder, arguments):
         search.tell(member, grown.fitness[member] * torch.rand(()))
         member = search.ask()
         seconds.append(time.process_time() - began)
-    print(f"{LARGE:,} elites: {setting_up:.2f} s to set up, then at most {1000 * max(seconds):.0f} ms of CPU a trial.")
+    usual, most = 1000 * np.median(seconds), 1000 * max(seconds)
+    print(
+        f"{LARGE:,} elites: {setting_up:.2f} s to set up, then {usual:.0f} ms of CPU a trial, and at most {most:.0f}."
+    )
 
 
 if __name__ == "__main__":
