@@ -56,7 +56,6 @@ TUNED_PGA = "algorithm.p_mutation=0.9 " + " ".join(
 
 TRAP_ROWS = {
     "trap_gda_qd": Row("gda_qd_ant_trap", 3),
-    "trap_da_qd": Row("gda_qd_ant_trap algorithm=da_qd", 1),
     "trap_map_elites": Row("map_elites_ant_trap", 3),
 }
 
@@ -87,7 +86,7 @@ TABLES = {
     ),
     "point_maze_steady": Table(
         {
-            "steady_gda_qd": Row("gda_qd_point_maze task.random_start=true budget.evaluations=15_000", 3),
+            "steady_gda_qd": Row("gda_qd_point_maze task.random_start=true budget.evaluations=50_000", 1),
             "steady_map_elites": Row(STEADY, 3),
             "steady_map_elites_no_replays": Row(f"{STEADY} archive.replay_share=0", 3),
         },
