@@ -60,13 +60,7 @@ TRAP_ROWS = {
 }
 
 WALLS = "ddm_ppo_point_walls"
-WALLS_BASELINES = {
-    "dvd": "",
-    "p3s": "algorithm.min_distance=10",
-    "qd_rl": "algorithm.period=150 algorithm.novelty_weight=0.3",
-}
 LAKE_BASELINES = {"dvd": "", "p3s": "", "qd_rl": "algorithm.period=50 algorithm.novelty_weight=0.1"}
-CHEETAH = "ddm_td3_half_cheetah_two_mode"
 PENDULUM, CARTPOLE = CONFIGS / "pendulum.yaml", CONFIGS / "cartpole.yaml"
 CONTROL = "algorithm=independent"
 
@@ -108,37 +102,16 @@ TABLES = {
         "evaluations",
     ),
     "ant_trap_deceived": Table({"trap_td3": Row(f"independent_td3_ant_trap {RAW}", 1)}, (*QD, "return_best")),
-    "point_walls": Table(
-        methods("walls", WALLS, 10, **WALLS_BASELINES) | {"walls_paper": Row(f"paper/{WALLS}", 10)}, ROUTES
-    ),
-    "point_walls_ablation": Table(
-        {
-            "walls_beta_0": Row(f"{WALLS} algorithm.beta=0", 3),
-            "walls_no_restarts": Row(f"{WALLS} algorithm.restart_period=null", 3),
-            "walls_no_memory": Row(f"{WALLS} algorithm.memory_weight=0", 3),
-            "walls_pathwise": Row(f"{WALLS} algorithm.gradient=pathwise", 3),
-        },
-        ROUTES,
-    ),
-    **{
-        f"point_walls_{layout}": Table(methods(f"walls_{layout}", CONFIGS / f"{layout}.yaml", 5), ROUTES)
-        for layout in ("cup", "fence")
-    },
-    "point_walls_td3": Table(methods("walls_td3", f"ddm_td3_point_walls {RAW}", 5), ROUTES),
+    "point_walls_published": Table({"walls_paper": Row(f"paper/{WALLS}", 3)}, ROUTES),
+    "point_walls_td3": Table(methods("walls_td3", "ddm_td3_point_walls", 3), ROUTES),
     **{
         f"lake_{size}": Table(
             methods(f"lake_{size}", f"ddm_dqn_frozen_lake_{size}", 5, **LAKE_BASELINES), ("goal_episodes", *ROUTES)
         )
         for size in ("4x4", "5x5", "8x8")
     },
-    "half_cheetah_two_mode": Table(methods("two_mode", CHEETAH, 3, dvd="", p3s=""), TWO_MODE),
-    # Like DDM, QD-RL is told that travel is what should differ. Its other descriptor needs a table apart.
-    "half_cheetah_two_mode_qd_rl": Table(
-        {"two_mode_qd_rl_position": Row(f"{CHEETAH} algorithm=qd_rl task.descriptor=position", 3)}, TWO_MODE
-    ),
-    "ant_two_mode": Table(
-        {"ant_two_mode_ddm": Row(f"ddm_td3_ant_two_mode {RAW} budget.env_steps=200_000", 1)}, TWO_MODE
-    ),
+    "half_cheetah_delayed": Table(methods("delayed", "ddm_td3_half_cheetah task.reward_delay=1000", 1), RETURN),
+    "ant_two_mode": Table(methods("ant_two_mode", "ddm_td3_ant_two_mode", 1), TWO_MODE),
     **{task: Table(methods(task, f"ddm_td3_{task}", 1), (*RETURN, "diversity")) for task in ("ant", "humanoid")},
     "half_cheetah": Table({"cheetah_td3": Row(f"independent_td3_half_cheetah {RAW}", 3)}, RETURN),
     "pendulum": Table(

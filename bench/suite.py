@@ -4,15 +4,11 @@ Each run takes one core, and adds a row to bench/results/suite.csv. Runs that ar
 `--quick` takes under 15 minutes on two cores. LunarLander needs Box2D: pip install "gymnasium[box2d]".
 """
 
-import argparse
-import csv
-import os
-import warnings
-from concurrent.futures import ProcessPoolExecutor, as_completed
 from itertools import product
-from multiprocessing import get_context
 from pathlib import Path
 from statistics import geometric_mean, median
+
+from running import fitted, markdown, measure, parser_for
 
 RESULTS = Path(__file__).parent / "results" / "suite.csv"
 SHORT = "task.episode_length=100"
@@ -50,55 +46,31 @@ KEY = ("task", "method", "evaluations", "seed")
 
 def run(task, method, evaluations, seed):
     """On a noisy task the scores are corrected ones, from two fresh episodes an elite."""
-    import lit_qd
-    from lit_qd.training.trainer import make_trainer
-
-    warnings.simplefilter("ignore")
-    own = (f"budget.evaluations={evaluations}", f"seed={seed}", "archive.replays=2", "trainer.threads=1")
-    module = lit_qd.build(lit_qd.configure(None, *METHODS[method], *TASKS[task], *own, "trainer.accelerator=cpu"))
-    make_trainer(module.config.trainer).fit(module)
+    own = (f"budget.evaluations={evaluations}", f"seed={seed}", "archive.replays=2")
+    module = fitted(None, *METHODS[method], *TASKS[task], *own)
     scores = [module.final_metrics.get(f"corrected_{name}", module.metrics[name]) for name in SCORES]
     return [task, method, evaluations, seed, *(round(each, 3) for each in scores), round(module.metrics["seconds"])]
 
 
-def measured():
-    with RESULTS.open(newline="") as file:
-        return {tuple(row[name] for name in KEY): float(row["qd_score"]) for row in csv.DictReader(file)}
-
-
-def table(tasks, methods, evaluations, seeds):
+def table(found, tasks, methods, evaluations, seeds):
     """Median QD-scores, in Markdown. The last row is the geometric mean of each method's over the first's."""
-    found = measured()
     scores = {
-        (task, method): median(found[task, method, str(evaluations), str(seed)] for seed in seeds)
+        (task, method): median(float(found[task, method, str(evaluations), str(seed)]["qd_score"]) for seed in seeds)
         for task, method in product(tasks, methods)
     }
-    rows = [["Task", *methods], ["---"] * (1 + len(methods))]
-    rows += [[task, *(f"{scores[task, method] / 1e3:.1f}k" for method in methods)] for task in tasks]
+    rows = [[task, *(f"{scores[task, method] / 1e3:.1f}k" for method in methods)] for task in tasks]
     leads = (geometric_mean(scores[task, methods[0]] / scores[task, method] for task in tasks) for method in methods)
     rows.append([f"Lead of {methods[0]}", *(f"{lead:.2f}" for lead in leads)])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return markdown(["Task", *methods], rows)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--quick", action="store_true", help="GDA-QD and MAP-Elites, on one seed")
-    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser = parser_for(__doc__, TASKS, METHODS, [10, 11, 12], "GDA-QD and MAP-Elites, on one seed")
     parser.add_argument("--evaluations", type=int, default=2560)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[10, 11, 12])
-    parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    parser.add_argument("--again", action="store_true", help="repeat runs that are in the file; the last row counts")
     given = parser.parse_args()
     methods, seeds = (["gda_qd", "map_elites"], given.seeds[:1]) if given.quick else (given.methods, given.seeds)
-    known = {} if given.again else measured()
     wanted = [(task, method, given.evaluations, seed) for seed, task, method in product(seeds, given.tasks, methods)]
-    with ProcessPoolExecutor(given.jobs, get_context("spawn")) as pool:
-        for done in as_completed([pool.submit(run, *key) for key in wanted if tuple(map(str, key)) not in known]):
-            print(*done.result(), flush=True)
-            with RESULTS.open("a", newline="") as file:
-                csv.writer(file, lineterminator="\n").writerow(done.result())
-    print(table(given.tasks, methods, given.evaluations, seeds))
+    print(table(measure(RESULTS, KEY, run, wanted, given), given.tasks, methods, given.evaluations, seeds))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ Format 1 was written up to commit 65bcd9e. This module imports no torch, since c
 
 import math
 import re
+from itertools import pairwise
 from typing import Any
 
 from lit_qd.settings.interpolation import escaped, is_reference, map_texts
@@ -16,13 +17,14 @@ FORMAT_VERSION = 2
 _MOVED = {
     r"^emitter\..*\.(surrogate|critic)\.": r"\1.",
     r"^emitter\..*\.scratch\.": "imagination.archive.",
-    r"^tokens\.": "",
-    r"^standing\.returns\.": "returns.",
-    r"^memory\.rows$": "memory",
+    r"^features\.scaled\.": "scaled.",
 }
 """Patterns of today's keys in a module's state, and what they were in format 1."""
-_ADDED = re.compile(r"(^|\.)(scaled\.\w+|least|most|varies|limits|broken)$|^standing\.returns\.|^restarts\.beta_share$")
+_ADDED = re.compile(r"(^|\.)(scaled\.\w+|least|most|varies|limits|broken|waiting)$|^features\.|^paths$")
 """Keys that format 1 may lack. They start as in a new run."""
+_REPLACED = re.compile(r"^(encoder|restarts)\.|^(rows|memory)$")
+"""Parts of DDM that work in another way now, and start afresh."""
+_KEPT_BY_DDM = ("members", "evaluation_episodes", "beta", "temperature", "observation_weights")
 
 
 def upgraded_config(config: Data) -> Data:
@@ -38,11 +40,25 @@ def upgraded_config(config: Data) -> Data:
         config = config | {
             "algorithm": algorithm | gradient | {"surrogate": model | {"walls": False, "state_noise": 0}}
         }
+    if isinstance(algorithm, dict) and algorithm.get("name") in ("ddm", "dvd", "p3s", "qd_rl"):
+        config = config | {"algorithm": _upgraded_method(algorithm)}
+    if isinstance(learner, dict) and learner.get("name") == "td3":
+        config = config | {"learner": learner | {"early_noise": 0, "output_limit": None}}
     if isinstance(task, dict) and "kwargs" in task:
         # All its text was literal, even text that would now read the environment.
         kwargs = map_texts(task["kwargs"], lambda text: escaped(text) if is_reference(text) else text)
         config = config | {"task": task | {"kwargs": kwargs}}
     return config | {"standardise_observations": isinstance(learner, dict) and learner.get("name") == "ppo"}
+
+
+def _upgraded_method(old: Data) -> Data:
+    if old["name"] != "ddm":
+        return old | {"restarts": False}
+    new = {key: old[key] for key in ("name", *_KEPT_BY_DDM) if key in old}
+    encoder = dict(old["encoder"]) if isinstance(old.get("encoder"), dict) else {}
+    if not encoder.pop("anchored", True):
+        return new | {"name": "ddm_published", "encoder": encoder, "epsilon": old.get("epsilon")}
+    return new | {"restarts": bool(old.get("restart_period") or old.get("beta_period"))}
 
 
 def upgraded_policies(header: Data, tensors: Data) -> tuple[Data, Data]:
@@ -59,8 +75,43 @@ def upgraded_checkpoint(checkpoint: Data, fresh: Data | None = None) -> Data:
     own = checkpoint["lit_qd"] | {"config": upgraded_config(checkpoint["lit_qd"]["config"])}
     if fresh is None or own["format_version"] > 1:
         return checkpoint | {"lit_qd": own}
-    state = _upgraded_state(checkpoint["state_dict"], fresh, own["counters"]["iteration"])
-    return checkpoint | {"lit_qd": own | {"format_version": FORMAT_VERSION}, "state_dict": state}
+    old, config = checkpoint["state_dict"], own["config"]
+    state = _upgraded_state(old, fresh, own["counters"]["iteration"])
+    if "leads._extra_state" in fresh:
+        state |= {key: initial for key, initial in fresh.items() if _REPLACED.search(key)}
+        state |= _upgraded_restarts(old, state, config["learner"]["hidden"]) if "paths" in fresh else {}
+    # Each episode's mean step came last.
+    replays = [each | {"stored": each["stored"][:5]} if "stored" in each else each for each in own["replays"]]
+    return checkpoint | {"lit_qd": own | {"format_version": FORMAT_VERSION, "replays": replays}, "state_dict": state}
+
+
+def _upgraded_restarts(old: Data, state: Data, hidden: list[int]) -> Data:
+    """No member is pushed anew, and the good policies that members had given up go on the shelf."""
+    restarts, standing, best = (
+        state["restarts._extra_state"],
+        "restarts.standing._extra_state",
+        old["_extra_state"]["best"],
+    )
+    changed = {
+        "restarts._extra_state": restarts | {"push": 0 * restarts["push"]},
+        standing: state[standing] | {"floor": float(old["returns.mean"])},
+    }
+    if "restarts.fallback" not in old:
+        return changed
+    mean, std = (state[f"learner.scaled.{name}"].unsqueeze(1) for name in ("mean", "std"))
+    sizes = [len(mean), *hidden, len(state["features.weights"]) - len(mean)]
+    weights = old["restarts.fallback"][old["restarts.has_fallback"]]
+    if "learner.log_alpha" in old:  # SAC's last layer also gave the spreads
+        inner = weights.shape[1] - (sizes[-2] + 1) * 2 * sizes[-1]
+        last = weights[:, inner:].unflatten(1, (-1, 2 * sizes[-1]))[..., : sizes[-1]]
+        weights[:, inner : inner + (sizes[-2] + 1) * sizes[-1]] = last.flatten(1).clone()
+    weights = weights[:, : sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))].clone()
+    first = weights[:, : (sizes[0] + 1) * sizes[1]].unflatten(1, (-1, sizes[1]))
+    first[:, :-1] /= std
+    first[:, -1] -= (mean * first[:, :-1]).sum(1)
+    outlines = state["paths"][: len(weights)].clone()
+    shelf = {"weights": weights, "fitness": weights.new_full((len(weights),), best), "outlines": outlines}
+    return changed | {"shelf._extra_state": shelf}
 
 
 def _upgraded_state(old: Data, fresh: Data, iteration: int) -> Data:
@@ -75,9 +126,7 @@ def _upgraded_state(old: Data, fresh: Data, iteration: int) -> Data:
         for pattern, earlier in _MOVED.items():
             source = re.sub(pattern, earlier, source)
         if key == "_extra_state" or (key.endswith("._extra_state") and source not in old):
-            # P3S's `best` is a member's number, and only DDM kept the best return.
-            known = top if key != "standing._extra_state" or "returns.sums" in old else {}
-            state[key] = {name: known.get(name, value) for name, value in initial.items()}
+            state[key] = {name: top.get(name, value) for name, value in initial.items()}
         elif source in old:
             state[key] = old[source]
         elif _ADDED.search(key):

@@ -8,7 +8,7 @@ metric:
   goal: maximize
 parameters:
   algorithm.beta:
-    values: [0.1, 0.4, 0.7]
+    values: [0, 0.45, 0.9]
   algorithm.temperature:
     values: [0.3, 1.0, 3.0]
   seed:

@@ -48,6 +48,7 @@ TINY = {
         for method in METHODS
         for name in ("td3", "ppo", "dqn")
     },
+    "ddm_published": ("algorithm=ddm_published", *LEARNERS["td3"]),
     "independent_sac": ("algorithm=independent", *LEARNERS["sac"]),
 }
 """Overrides, with no preset and no budget."""

@@ -12,6 +12,7 @@ from torch.testing import assert_close
 import lit_qd
 from lit_qd import accelerate
 from lit_qd.collection.rollout import Rollout
+from lit_qd.population import restarts
 from lit_qd.qd.emitters.imagined import Imagined
 from lit_qd.qd.emitters.iso_line import Variation
 from tests.helpers import TINY, fit, module_for, part, train
@@ -19,10 +20,8 @@ from tests.helpers import TINY, fit, module_for, part, train
 pytestmark = pytest.mark.gpu
 CUDA = "trainer.accelerator=cuda"
 CASES = TINY | {
-    "ddm_td3_pathwise": (*TINY["ddm_td3"], "algorithm.gradient=pathwise"),
-    "ddm_ppo_memory": (*TINY["ddm_ppo"], "algorithm.memory_weight=1", "algorithm.spare_best=true"),
-    "ddm_ppo_restarts": (*TINY["ddm_ppo"], "algorithm.restart_period=2", "learner.rank_temperature=0.5"),
-    "ddm_dqn_ranked": (*TINY["ddm_dqn"], "algorithm.score=linear", "algorithm.bonus=ranked_best"),
+    "ddm_td3_late": (*TINY["ddm_td3"], "task.reward_delay=10", "learner.target_steps=3"),
+    "ddm_ppo_ranks": (*TINY["ddm_ppo"], "learner.rank_temperature=0.5"),
     "gda_qd_ant": (*TINY["gda_qd"], "task=ant_trap"),
     "map_elites_noisy": (*TINY["map_elites"], "task.random_start=true"),
     "gda_qd_replays": (*TINY["gda_qd"], "task.random_start=true", "archive.shape=[3,3]", "archive.replay_share=0.9"),
@@ -33,6 +32,7 @@ CASES = TINY | {
 
 @pytest.mark.parametrize("name", CASES)
 def test_graphs_train_as_eager_code_does(name, monkeypatch, tmp_path):
+    monkeypatch.setattr(restarts, "FEW_ITERATIONS", 1)
     fit(*CASES[name], CUDA, "budget.iterations=6", out=tmp_path / "graphed")
     monkeypatch.setattr(accelerate, "EAGER_CALLS", torch.inf)
     fit(*CASES[name], CUDA, "budget.iterations=6", out=tmp_path / "eager")

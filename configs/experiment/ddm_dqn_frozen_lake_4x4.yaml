@@ -4,18 +4,9 @@ defaults:
   - /learner: dqn
   - /task: frozen_lake_4x4
   - _self_
-algorithm:
-  beta: 0.5
-  bonus: ranked_best
-  score: linear
-  embedding_size: 8
-  epsilon: 0.001
-  row_rate: 0.05
 learner:
   hidden: [64]
   learning_rate: 3.0e-3
-  final_rate_share: 0
-  own_share: 0.7
   discount: 0.95
   tau: 0.1
   target_steps: 1

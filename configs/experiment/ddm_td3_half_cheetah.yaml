@@ -5,8 +5,6 @@ defaults:
   - /task: half_cheetah
   - _self_
 algorithm:
-  beta: 0.2
-  row_rate: 0.3
   evaluation_episodes: 1
 learner:
   hidden: [128, 128]

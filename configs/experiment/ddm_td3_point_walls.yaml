@@ -4,15 +4,6 @@ defaults:
   - /learner: td3
   - /task: point_walls
   - _self_
-algorithm:
-  beta: 0.7
-  beta_period: 200
-  beta_until: 0.66
-  score: linear
-  embedding_size: 2
-  observation_weights: 1.0
-  epsilon: 0.25
-  row_rate: 0.05
 learner:
   hidden: [64, 64]
   learning_rate: 1.0e-3
@@ -20,11 +11,9 @@ learner:
   target_steps: 5
   tau: 0.02
   noise: 0.2
-  held_noise: 0.4
-  saturation_cost: 0.001
-  own_share: 0.92
+  held_noise: 0.2
   episodes: 8
   batch_size: 128
   updates_per_step: 0.1
 budget:
-  iterations: 300
+  iterations: 600

@@ -4,6 +4,7 @@ from lit_qd.algorithms.cma_mae import CmaMae
 from lit_qd.algorithms.da_qd import DaQd
 from lit_qd.algorithms.dcrl_me import DcrlMe
 from lit_qd.algorithms.ddm import Ddm
+from lit_qd.algorithms.ddm_published import DdmPublished
 from lit_qd.algorithms.diayn import Diayn, Smerl
 from lit_qd.algorithms.dvd import Dvd
 from lit_qd.algorithms.es import Es
@@ -34,6 +35,7 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "diayn": Diayn,
     "smerl": Smerl,
     "ddm": Ddm,
+    "ddm_published": DdmPublished,
     "dvd": Dvd,
     "p3s": P3s,
     "qd_rl": QdRl,

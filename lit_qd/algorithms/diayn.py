@@ -66,8 +66,8 @@ class Diayn(Population):
     def reward(self, task_reward: Tensor, skill_reward: Tensor, episode_return: Tensor) -> Tensor:
         return self.settings.skill_reward_scale * skill_reward
 
-    def evaluate(self) -> Metrics:
-        return super().evaluate() | {"end_distance": float(torch.pdist(self.evaluation["path"][:, -1]).mean())}
+    def evaluate(self, played: Episodes) -> Metrics:
+        return super().evaluate(played) | {"end_distance": float(torch.pdist(self.evaluation["path"][:, -1]).mean())}
 
     def update(self, episodes: Episodes, steps: int) -> Metrics:
         replay, sac, losses = self.replay, self.learner, []

@@ -17,6 +17,8 @@ from lit_qd.tasks.base import Task
 from lit_qd.training.module import Metrics
 
 RECENT_STEPS = 20_000
+OUTCOMES = 50
+"""The bandit remembers about so many."""
 
 
 def kernel_determinant(actions: Tensor) -> Tensor:
@@ -36,7 +38,7 @@ class Dvd(Independent):
 
     def __init__(self, config: Config, task: Task | None = None) -> None:
         super().__init__(config, task)
-        self.record = [[1, 1] for _ in self.settings.weights]
+        self.record = [[1.0, 1.0] for _ in self.settings.weights]
         """For each lambda, its Beta posterior's successes and failures."""
         self.arm: int | None = None
         self.last_return = 0.0
@@ -59,6 +61,7 @@ class Dvd(Independent):
     def diversify(self, episodes: Episodes) -> tuple[None, Metrics]:
         mean_return = float(distributed.mean(episodes.fitness[episodes.fitness.isfinite()].mean()))
         if self.arm is not None:
+            self.record = [[1 + (count - 1) * (1 - 1 / OUTCOMES) for count in own] for own in self.record]
             self.record[self.arm][0 if mean_return > self.last_return else 1] += 1
         random = np.random.default_rng(self.shared_random.initial_seed())
         self.arm, self.last_return = int(random.beta(*np.transpose(self.record)).argmax()), mean_return

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -36,6 +36,8 @@ from lit_qd.training.module import Algorithm, Metrics
 
 AnyActor = TypeVar("AnyActor", bound=Actor)
 
+SCORES = ("fitness", "descriptor", "path")
+KEPT_STEPS, KEPT_FLOATS = 200_000, 2**23
 HELD_WINDOW = 25
 HELD_SHARE = 0.8
 LABELLING_BATCH = 64
@@ -46,6 +48,15 @@ JUDGING_SHARE = 0.01
 """Of a run's episodes, played again at its end to tell its members apart."""
 USUAL_SIZES = (0.1, 30.0)
 """Of the largest raw observation, for which fresh networks' weights are about right."""
+
+
+class Result(NamedTuple):
+    """What the user takes away."""
+
+    weights: Tensor
+    scores: dict[str, Tensor]
+    routes: tuple[str, ...]
+    fresh: Scored | None = None
 
 
 def held_routes(history: list[list[str]]) -> int:
@@ -61,6 +72,8 @@ class Population(Algorithm):
     saved: ClassVar = ["evaluation", "route_history", "goal_episodes", "evaluation_episodes", "divergences"]
     settings: PopulationSettings
     replay: EpisodeReplay
+    keeps_episodes: ClassVar[bool] = False
+    """Whether the method reads earlier episodes, even where the learner does not."""
 
     def __init__(self, config: Config, task: Task | None = None) -> None:
         super().__init__(config, task)
@@ -74,8 +87,8 @@ class Population(Algorithm):
         """From the last evaluation, by member."""
         self.route_history: list[list[str]] = []
         self.goal_episodes = self.evaluation_episodes = self.divergences = 0
-        self._labelled: dict[int, tuple[Scored, dict[str, Tensor]]] = {}
-        """With the task's own scores, by the iteration whose members they describe."""
+        self._results: dict[int, Result] = {}
+        """By the iteration after which they were labelled."""
 
     def use_learner(self, learner: Learner, explorer: Actor, actor: Actor) -> None:
         self.learner = learner
@@ -85,7 +98,8 @@ class Population(Algorithm):
         fuse = self.repays_compiling(self.members * learner.settings.episodes)
         self.play, self.play_greedy = Rollout(self.task, explorer, fuse=fuse), Rollout(self.task, actor, fuse=fuse)
         batch = self.members * learner.settings.episodes * self.task.episode_length
-        capacity = getattr(learner.settings, "buffer_size", batch)
+        kept = min(KEPT_STEPS, KEPT_FLOATS // (2 * self.task.state_size + self.task.actions.size))
+        capacity = getattr(learner.settings, "buffer_size", max(batch, kept * self.keeps_episodes))
         if capacity < batch:
             raise InputError(f"learner.buffer_size should be at least {batch:,}, the steps of one iteration.")
         self.replay = EpisodeReplay(self.task, capacity, self.members, self.config.replay)
@@ -113,10 +127,12 @@ class Population(Algorithm):
         if self.task.has_goal:
             self.goal_episodes += int(distributed.total(self.task.at_goal(episodes.state[:, :, -1]).sum()))
         with self.timed("evaluation"):
-            scores = self.evaluate()
-        returns = distributed.gather(episodes.fitness)
+            played = self.played_alike(self.member_weights(), self.settings.evaluation_episodes)
+            scores = self.evaluate(played)
+        returns = distributed.gather(episodes.fitness, dim=1)
         return (
             scores
+            | self.review(played, returns.nanmean(1))
             | metrics
             | {
                 "training_return_mean": float(returns[returns.isfinite()].mean()),
@@ -164,13 +180,36 @@ class Population(Algorithm):
         size = self.task.observe(usable_states(episodes)).abs().max()
         return not USUAL_SIZES[0] <= float(distributed.mean(size)) <= USUAL_SIZES[1]
 
-    def evaluate(self) -> Metrics:
-        """On shared seeds, so that members differ in their scores only as far as they differ in what they do."""
-        task, weights = self.task, self.member_weights()
-        if task.noisy:
-            played = self.play_greedy.on_shared_seeds(weights, self.settings.evaluation_episodes)
-        else:
-            played = self.play_greedy(weights)
+    def played_alike(self, weights: Tensor, episodes: int) -> Episodes:
+        """On shared seeds, so that policies differ in their scores only as far as they differ in what they do."""
+        return self.play_greedy.on_shared_seeds(weights, episodes) if self.task.noisy else self.play_greedy(weights)
+
+    def evaluate(self, played: Episodes) -> Metrics:
+        task = self.task
+        self.evaluation_episodes += played.fitness.numel() * distributed.world_size()
+        self.evaluation, routes, metrics = self._scored(played)
+        if has_ways(task):
+            self.route_history = [*self.route_history, list(routes)][-HELD_WINDOW:]
+        if task.has_goal:
+            metrics["held_routes"] = held_routes(self.route_history)
+            metrics["goal_episodes"] = self.goal_episodes / self.members
+        if self.archive is not None:
+            fitness, descriptor, path = (self.evaluation[name].to(self.device) for name in SCORES)
+            self.archive.add(fitness.new_zeros(self.members, 0), fitness, descriptor, path)
+            metrics |= self.archive.metrics() | task.archive_metrics(self.archive.descriptor[:-1][self.archive.filled])
+        return metrics
+
+    def review(self, played: Episodes, training: Tensor) -> Metrics:
+        """Takes each evaluation's episodes, and each member's mean return with exploration."""
+        return {}
+
+    def episode_scores(self, played: Episodes) -> dict[str, Tensor]:
+        """More for the policies file, `[members, ...]` each."""
+        return {}
+
+    def _scored(self, played: Episodes) -> tuple[dict[str, Tensor], tuple[str, ...], Metrics]:
+        """Scores by member, each one's way, and metrics. A member has a way if half its episodes succeed."""
+        task = self.task
         further = task.member_scores(played.state, played.action, played.alive)
         by_episode = further | {
             "fitness": played.fitness,
@@ -178,10 +217,9 @@ class Population(Algorithm):
             "observation": masked_mean(task.observe(played.state[:, :, :-1]), played.alive),
         }
         by_episode = {name: distributed.gather(values, dim=1) for name, values in by_episode.items()}
-        self.evaluation_episodes += by_episode["fitness"].numel()
         scores = {name: finite_mean(values, by_episode["fitness"]) for name, values in by_episode.items()}
         scores["path"] = distributed.gather(paths(task, played))[: self.members]
-        self.evaluation = {name: values.cpu() for name, values in scores.items()}
+        scores |= self.episode_scores(played)
 
         fitness, distances = scores["fitness"], torch.pdist(scores["observation"])
         metrics = {
@@ -190,68 +228,63 @@ class Population(Algorithm):
             "diversity": float(distances.nanmean()) if len(distances) else 0.0,
         }
         metrics |= {name: _highest(scores[name]) for name in further}
-        if has_ways(task):
-            metrics |= self._goal_metrics(played)
-        if self.archive is not None:
-            self.archive.add(fitness.new_zeros(self.members, 0), fitness, scores["descriptor"], scores["path"])
-            metrics |= self.archive.metrics() | task.archive_metrics(self.archive.descriptor[:-1][self.archive.filled])
-        return metrics
+        routes = tuple(usual_ways(task, played)) if has_ways(task) else ()
+        if routes:
+            metrics |= {"members_at_goal": sum(map(bool, routes)), "ways": len(set(routes) - {""})}
+        if task.has_goal:
+            metrics["routes"] = metrics["ways"]
+        return {name: values.cpu() for name, values in scores.items()}, routes, metrics
 
-    def _goal_metrics(self, played: Episodes) -> Metrics:
-        """A member is at the goal if half its episodes are, and its way is their commonest."""
-        routes = usual_ways(self.task, played)
-        self.route_history = [*self.route_history, routes][-HELD_WINDOW:]
-        metrics: Metrics = {"members_at_goal": sum(map(bool, routes)), "ways": len(set(routes) - {""})}
-        if not self.task.has_goal:
-            return metrics
-        return metrics | {
-            "routes": metrics["ways"],
-            "held_routes": held_routes(self.route_history),
-            "goal_episodes": self.goal_episodes / self.members,
-        }
+    def handed_over(self, on_progress: Callable[[float], None]) -> Tensor | None:
+        """The policies that the run ends with, if they are not the members as they stand."""
+        return None
+
+    def _as_they_stand(self) -> Result:
+        routes = tuple(self.route_history[-1]) if self.route_history else ()
+        return Result(self.member_weights(), self.evaluation, routes)
 
     def label_policies(self, on_progress: Callable[[float], None]) -> Metrics:
-        metrics = self._label(on_progress)
         if not self.evaluation:
-            return metrics
+            return {}
         if self.task.names_ways and not any(map(any, self.route_history)):
             warnings.warn(
                 "No member has a way. Either none succeeds yet, or task.way is not a key of the environment's info.",
                 stacklevel=1,
             )
-        labelled = self._labelled.get(self.counters.iteration)
-        fitness = labelled[0].labels.fitness if labelled else self.evaluation["fitness"]
+        result = self._as_they_stand()
+        metrics: Metrics = {}
+        if (weights := self.handed_over(on_progress)) is not None:
+            scores, routes, metrics = self._scored(self.played_alike(weights, self.settings.evaluation_episodes))
+            result = Result(weights, scores, routes)
+        if self.config.archive.replays != 0 and may_be_noisy(self.task):
+            labeller = Labeller(self.play_greedy, result.weights, LABELLING_BATCH, on_progress)
+            if found := label_members(labeller, self.task.noisy, self.counters.evaluations):
+                labels, best, further = found
+                result = result._replace(scores=result.scores | further, fresh=Scored(labels, "fresh", best))
+                metrics |= {name: _highest(values) for name, values in further.items()} | {
+                    "return_mean": float(labels.fitness.nanmean()),
+                    "return_best": float(labels.fitness[best]),
+                    "labelling_episodes": labeller.played,
+                }
+        self._results = {self.counters.iteration: result}
+
+        fitness = result.fresh.labels.fitness if result.fresh else result.scores["fitness"]
         least, most = JUDGING_EPISODES
         episodes = min(most, max(least, int(JUDGING_SHARE * self.counters.evaluations / self.members)))
-        optimality = getattr(self.settings, "optimality", None) or OPTIMALITY
-        with known_noisy(self.task) if labelled else nullcontext():
-            verdict = judge_members(self.play_greedy, self.member_weights(), fitness, episodes, optimality)
+        optimality = getattr(self.settings, "optimality", OPTIMALITY)
+        with known_noisy(self.task) if result.fresh else nullcontext():
+            verdict = judge_members(self.play_greedy, result.weights, fitness, episodes, optimality)
         return metrics | verdict.metrics
 
-    def _label(self, on_progress: Callable[[float], None]) -> Metrics:
-        if self.config.archive.replays == 0 or not may_be_noisy(self.task):
-            return {}
-        labeller = Labeller(self.play_greedy, self.member_weights(), LABELLING_BATCH, on_progress)
-        if (found := label_members(labeller, self.task.noisy, self.counters.evaluations)) is None:
-            return {}
-        labels, best, further = found
-        self._labelled = {self.counters.iteration: (Scored(labels, "fresh", best), further)}
-        return {name: _highest(values) for name, values in further.items()} | {
-            "return_mean": float(labels.fitness.nanmean()),
-            "return_best": float(labels.fitness[best]),
-            "labelling_episodes": labeller.played,
-        }
-
     def policies(self) -> Policies:
-        extras, task = dict(self.evaluation), self.task
+        task, result = self.task, self._results.get(self.counters.iteration) or self._as_they_stand()
         episodes = self.settings.evaluation_episodes * self.config.trainer.ranks if task.noisy else 1
-        fitness, descriptor, path = (extras.pop(name) for name in ("fitness", "descriptor", "path"))
-        last = Scored.in_training(task, fitness, descriptor, path, episodes)
-        scored, further = self._labelled.get(self.counters.iteration, (last, {}))
-        routes = tuple(self.route_history[-1]) if self.route_history else ()
-        weights = self.member_weights()
-        policies = policies_of("members", task, self.play_greedy.actor, weights, scored, self.archive, routes)
-        policies.extras |= extras | further
+        extras = dict(result.scores)
+        fitness, descriptor, path = (extras.pop(name) for name in SCORES)
+        scored = result.fresh or Scored.in_training(task, fitness, descriptor, path, episodes)
+        actor = self.play_greedy.actor
+        policies = policies_of("members", task, actor, result.weights, scored, self.archive, result.routes)
+        policies.extras |= extras
         return policies
 
 

@@ -50,10 +50,18 @@ class StrideSampler(RandomSampler):
     start: Tensor  # [episodes]: how many rows had been written before each
     length: Tensor  # [episodes]
     limit: int
+    jitter: bool = False
+    """Whether each step but the last is drawn from its stride, so that no step is always passed over."""
 
     def sample(self, storage: Rows, batch_size: int) -> Draw:
         length, slot = self.length.unsqueeze(-1), torch.arange(self.limit, device=storage.device)
-        step = torch.where(length > self.limit, ((slot + 1) * length) // self.limit - 1, slot.minimum(length - 1))
+        early = (
+            torch.rand(*length.shape[:-1], self.limit, device=slot.device) * (slot < self.limit - 1)
+            if self.jitter
+            else 0
+        )
+        strided = ((slot + 1) * length) // self.limit - 1 - (early * (length // self.limit)).long()
+        step = torch.where(length > self.limit, strided, slot.minimum(length - 1))
         return (self.start.unsqueeze(-1) + step).flatten() % storage.max_size, {}
 
 

@@ -1,1 +1,1 @@
-"""The parts of DDM: heated sampling, the trajectory encoder and the diversity matrix."""
+"""The parts of DDM: heated sampling, its encoders, the diversity matrix, and the leads that tries begin from."""

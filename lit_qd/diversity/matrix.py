@@ -1,7 +1,6 @@
 """The diversity matrix S of the DDM paper's section 3.3, and the diversity that it measures."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import torch
 from torch import Tensor
@@ -25,33 +24,24 @@ def log_det(matrix: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Diversity:
-    """Div of the members' embeddings, `[..., members, K]` -> `[...]`, in float64."""
+    """The paper's det S of the members' embeddings, `[..., members, K]` -> `[...]`, in float64."""
 
     epsilon: float
-    repair: bool = False
-    objective: Literal["log_det", "det"] = "log_det"
 
     def matrix(self, rows: Tensor) -> Tensor:
         matrix, (members, size) = covariance(rows.double()), rows.shape[-2:]
         # S has rank M - 1 at most, so this is when the paper's "det S = 0" holds; a float's never quite is.
-        if self.repair and size >= members:
+        if size >= members:
             matrix = gershgorin_repair(matrix)
         return matrix + self.epsilon * torch.eye(size, dtype=matrix.dtype, device=matrix.device)
 
     def __call__(self, rows: Tensor) -> Tensor:
-        value = log_det(self.matrix(rows))
-        return value if self.objective == "log_det" else value.exp()
+        return log_det(self.matrix(rows)).exp()
 
     def with_each(self, rows: Tensor, candidates: Tensor) -> Tensor:
         """Div with each candidate `[candidates, K]` in each member's row: `[members, candidates]`."""
         place = torch.eye(len(rows), dtype=torch.bool, device=rows.device)[:, None, :, None]
         return self(torch.where(place, candidates[None, :, None], rows))
-
-    @torch.enable_grad()
-    def slope_toward(self, rows: Tensor, candidates: Tensor) -> Tensor:
-        """`with_each` to first order, up to a constant for each member: it never favours the far side of the others."""
-        rows = rows.detach().double().requires_grad_()
-        return torch.autograd.grad(self(rows), rows)[0] @ candidates.double().T
 
     def metrics(self, rows: Tensor) -> dict[str, float]:
         matrix = self.matrix(rows)
@@ -59,14 +49,20 @@ class Diversity:
         return {"det_s": float(logarithm.exp()), "log_det_s": float(logarithm), "lambda": float(matrix.diag().prod())}
 
 
-def objective(returns: Tensor, diversity: Tensor, beta: Tensor | float) -> Tensor:
-    """Eq. 8."""
-    return (1 - beta) * returns + beta * diversity
+def log_det_slope(rows: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
+    """log det(I + S / epsilon), and its gradient in the `[members, K]` rows.
+
+    The members' Gram matrix has the same eigenvalues as S, so K may be large.
+    """
+    centred = (rows - rows.mean(0)).double()
+    unit = epsilon * (len(rows) - 1)
+    gram = torch.eye(len(rows), device=rows.device) + centred @ centred.T / unit
+    return log_det(gram), 2 / unit * torch.linalg.solve_ex(gram, centred).result
 
 
 def rbf_kernel(left: Tensor, right: Tensor, length: float) -> Tensor:
     """`[left, size]`, `[right, size]` -> `[left, right]`."""
-    return (-(left.unsqueeze(1) - right).square().sum(-1) / (2 * length**2)).exp()
+    return (-(left.square().sum(1, keepdim=True) + right.square().sum(1) - 2 * left @ right.T) / (2 * length**2)).exp()
 
 
 def kernel_gain(candidates: Tensor, known: Tensor, length: float, jitter: float = 0.01) -> Tensor:

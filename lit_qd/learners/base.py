@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from lit_qd.collection.collector import Plan
-from lit_qd.collection.episode_replay import EpisodeReplay
+from lit_qd.collection.episode_replay import Credit, EpisodeReplay
 from lit_qd.collection.episodes import Episodes
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.adam import Adam
@@ -23,6 +23,8 @@ class Bonus(NamedTuple):
     pool: Tensor  # [episodes]: indices into the replay's episodes. The learner trains on these alone.
     value: Tensor  # [members, episodes], of about unit spread; the learner scales it to the returns'
     weight: Tensor  # [members]
+    by_step: Credit | None = None
+    """Steps `[updates, members, ...]` -> a further value, as the mean of these over an episode. Only off policy."""
 
 
 Regulariser = Callable[[Tensor, Tensor], Tensor]
@@ -55,6 +57,7 @@ class Learner(Stateful):
         self.observe, self.actions, self.episode_length = task.observe, task.actions, task.episode_length
         self.register_buffer("target_weights", None)
         self.regulariser: Regulariser | None = None
+        self.credit: Credit | None = None
         self.updates = 0
         """Minibatch steps, summed over members."""
         self.steps = 0.0
@@ -69,8 +72,8 @@ class Learner(Stateful):
         """Each member's policy without exploration, as a genotype of `actor`."""
         return self.weights.detach()
 
-    def explore(self, progress: float) -> Plan:
-        """The next episodes to play; `progress` is the share of the horizon used."""
+    def explore(self, progress: float | Tensor) -> Plan:
+        """The next episodes to play; `progress` is the share of the horizon used, or each member's since it began."""
         raise NotImplementedError
 
     def learn(self, episodes: Episodes, replay: EpisodeReplay, bonus: Bonus | None, steps: float) -> dict[str, float]:
@@ -103,6 +106,17 @@ class Learner(Stateful):
         if self.target_weights is not None:
             self.target_weights.copy_(torch.where(kept, self.target_weights, weights))
         self.weights.copy_(weights)
+
+    def by_member(self) -> dict[str, Tensor]:
+        tensors = dict(self.named_parameters()) | dict(self.named_buffers())
+        return {name: tensor.detach() for name, tensor in tensors.items() if tensor.ndim > 1}
+
+    def start_again(self, who: Tensor, fresh: "Learner") -> None:
+        """`[members]`. Their critics go too, or they would lead the actors back to where they were."""
+        own = self.by_member()
+        for name, tensor in fresh.by_member().items():
+            if ".square" not in name:  # Adam's steps would be several times too long, as it counts them for all
+                own[name][who] = tensor[who]
 
     @staticmethod
     def bonus_unit(returns: Tensor) -> Tensor:

@@ -28,9 +28,10 @@ class Dqn(OffPolicy):
         self.register_buffer("target_weights", self.weights.detach().clone())
         self.optimiser = Adam([self.weights], settings.learning_rate)
 
-    def noise(self, progress: float) -> Tensor:
+    def noise(self, progress: float | Tensor) -> Tensor:
         settings, device = self.settings, self.weights.device
-        fallen = min(1, progress / settings.epsilon_share) if settings.epsilon_share else 1
+        age = torch.as_tensor(progress, device=device).view(-1, 1, 1)
+        fallen = (age / settings.epsilon_share).clamp(max=1) if settings.epsilon_share else 1
         epsilon = 1 - fallen * (1 - settings.final_epsilon)
         explores = torch.rand(*self.noise_shape, 1, device=device) < epsilon
         return OVERRULE * explores * random_actions(self.noise_shape, self.actions, device)

@@ -20,8 +20,7 @@ class DivergenceGuard:
         self.failures_in_a_row = 0
 
     def _tensors(self) -> list[Tensor]:
-        tensors = (*self.learner.parameters(), *self.learner.buffers())
-        return [tensor.detach() for tensor in tensors if tensor.ndim > 1]
+        return list(self.learner.by_member().values())
 
     def __call__(self) -> int:
         """How many members it had to restore."""

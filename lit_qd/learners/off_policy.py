@@ -18,6 +18,8 @@ from lit_qd.networks.state import ObservationScaler
 from lit_qd.settings.learners import OffPolicySettings
 from lit_qd.tasks.base import Task
 
+CRITIC_LEAD = 100
+"""The updates that a restarted actor sits out."""
 ROWS_AT_ONCE = 2**16
 """Many minibatches are drawn together, since a draw costs as much as a small update."""
 
@@ -39,14 +41,24 @@ class Batch(NamedTuple):
 
 class OffPolicy(Learner):
     settings: OffPolicySettings
+    waiting: Tensor  # [members]
 
     def __init__(
         self, task: Task, members: int, settings: OffPolicySettings, scaled: ObservationScaler | None = None
     ) -> None:
         super().__init__(task, members, settings, scaled)
         self._graphed_update = Graphed(self.update, collective=True)
+        self.register_buffer("waiting", torch.zeros(members))
 
-    def noise(self, progress: float) -> Tensor:
+    def start_again(self, who: Tensor, fresh: Learner) -> None:
+        super().start_again(who, fresh)
+        self.waiting.masked_fill_(who, CRITIC_LEAD)
+
+    def following(self) -> Tensor:
+        """`[members]`, once an actor's update: who follows its critic. A new critic would only undo an actor."""
+        return self.waiting.sub_(1).clamp_(min=0) == 0
+
+    def noise(self, progress: float | Tensor) -> Tensor:
         """`[time, members, episodes, actions]`, for `explorer`."""
         raise NotImplementedError
 
@@ -57,7 +69,7 @@ class OffPolicy(Learner):
     def actor_is_due(self) -> bool:
         return True
 
-    def explore(self, progress: float) -> Plan:
+    def explore(self, progress: float | Tensor) -> Plan:
         if self.steps < self.settings.random_steps:
             noise = random_actions(self.noise_shape, self.actions, self.weights.device)
             return Plan(torch.zeros_like(self.weights), self.settings.episodes, noise)
@@ -66,13 +78,19 @@ class OffPolicy(Learner):
     def learn(self, episodes: Episodes, replay: EpisodeReplay, bonus: Bonus | None, steps: float) -> dict[str, float]:
         pool = replay.newest(replay.capacity) if bonus is None else bonus.pool
         spread = self.bonus_unit(replay.stored.fitness[pool])
+        # A bonus is paid step by step. Paid whole in a few steps, it would make an early fall the best.
+        length = replay.stored.length[pool]
+        usual = length.float().mean()
 
         def sample(updates: int) -> Batch:
             windows = self.windows(replay, pool, updates)
             reward = windows.transitions.reward
             if bonus is not None:
                 value = bonus.value.expand(updates, -1, -1).gather(2, windows.pick)
-                reward = torch.lerp(reward, spread * value * windows.share, bonus.weight.unsqueeze(1))
+                if bonus.by_step:
+                    value = value + bonus.by_step(windows.transitions)
+                share = windows.share * (length[windows.pick] / usual).clamp(max=1)
+                reward = torch.lerp(reward, spread * value * share, bonus.weight.unsqueeze(1))
             return self.batch(windows.transitions._replace(reward=reward))
 
         return self.fit(sample, self.updates_earned(steps))
@@ -86,7 +104,7 @@ class OffPolicy(Learner):
     def windows(self, replay: EpisodeReplay, pool: Tensor, updates: int) -> Windows:
         settings = self.settings
         shape = (updates, self.members, settings.batch_size)
-        return replay.windows(pool, shape, settings.target_steps, settings.discount, settings.own_share)
+        return replay.windows(pool, shape, settings.target_steps, settings.discount, settings.own_share, self.credit)
 
     def batch(self, steps: Transitions) -> Batch:
         """`steps.continues` must already hold the discount."""

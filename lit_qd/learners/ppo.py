@@ -9,8 +9,9 @@ from torchrl.objectives.value.functional import generalized_advantage_estimate, 
 
 from lit_qd.accelerate import Graphed
 from lit_qd.collection.collector import Plan
-from lit_qd.collection.episode_replay import EpisodeReplay
+from lit_qd.collection.episode_replay import Credit, EpisodeReplay
 from lit_qd.collection.episodes import Episodes, at_steps, done_steps, usable_steps
+from lit_qd.collection.replay import Transitions
 from lit_qd.learners.base import Bonus, Learner
 from lit_qd.learners.ranking import favouring_the_best, ranked_returns
 from lit_qd.networks.actor import Actor, by_choice
@@ -44,7 +45,7 @@ class Ppo(Learner):
         self.critic = StackedMLP((size, *settings.hidden, 1), "tanh")
         log_std = torch.full((members, 0 if actions.discrete else actions.size), settings.initial_log_std)
         self.weights = nn.Parameter(torch.cat([self.actor.mlp.initial(members, last_gain=0.01), log_std], dim=1))
-        self.critics = nn.Parameter(self.critic.initial(members))
+        self.critics = nn.Parameter(self.critic.initial(members, last_gain=0.01))
         trained = [self.weights] if settings.rank_temperature else [self.weights, self.critics]
         self.optimiser = Adam(trained, settings.learning_rate, settings.max_grad_norm)
         self.returns = RunningMoments(1)
@@ -70,7 +71,7 @@ class Ppo(Learner):
         gap = (self.act(observation) - self.act(observation, other)) / log_std.exp()
         return (0.5 * ((2 * log_ratio).exp() + gap.square() - 1) - log_ratio).sum(-1).mean(-1)
 
-    def explore(self, progress: float) -> Plan:
+    def explore(self, progress: float | Tensor) -> Plan:
         noise = torch.empty(*self.noise_shape, self.actions.size, device=self.weights.device)
         if self.actions.discrete:
             self._noise = -noise.exponential_().log()  # Gumbel noise: the argmax then samples the softmax
@@ -113,6 +114,8 @@ class Ppo(Learner):
     def learn(self, episodes: Episodes, replay: EpisodeReplay, bonus: Bonus | None, steps: float) -> dict[str, float]:
         settings, device = self.settings, self.weights.device
         live = usable_steps(episodes)
+        if self.credit:
+            episodes = _credited(episodes, live, self.credit)
         data = self.experience(episodes, live, bonus)
 
         # Members have unequal numbers of steps but take equally many updates: a short one's order wraps round.
@@ -165,7 +168,20 @@ class Ppo(Learner):
             terminated=done & episodes.terminated[..., None, None],
         )
         self.returns.update(target[live])
+        # The critic sees no clock, so what all episodes have at one time is its error, and no action's doing.
+        advantage, count = advantage[..., 0].where(live, 0.0), live.sum(1, keepdim=True)
+        advantage = advantage - (count > 2) * advantage.sum(1, keepdim=True) / count.clamp(min=1)
+        # So is all of it where nothing was paid. Standardised, it would lead a member to stand still.
+        advantage = advantage * (episodes.reward.where(live, 0.0) != 0).flatten(1).any(1).view(-1, 1, 1)
         return standardised(advantage.flatten(1), live.flatten(1)), self.returns(target).flatten(1)
+
+
+def _credited(episodes: Episodes, live: Tensor, credit: Credit) -> Episodes:
+    """Each step is paid what it earned, and the last also the rest, so that no return changes."""
+    steps = Transitions(episodes.state[:, :, :-1], episodes.action, episodes.state[:, :, 1:], episodes.reward, live)
+    earned, episodes = credit(steps).where(live, 0.0), episodes.clone(recurse=False)
+    episodes.reward = earned + (live & done_steps(episodes)) * (episodes.fitness - earned.sum(-1)).unsqueeze(-1)
+    return episodes
 
 
 def _with_bonus(advantage: Tensor, bonus: Bonus | None, finite: Tensor) -> Tensor:

@@ -51,13 +51,13 @@ class Sac(OffPolicy):
         *hidden, (weight, bias) = self.gaussian.mlp.layers(self.weights.detach())
         return StackedMLP.join([*hidden, (weight[..., : self.actions.size], bias[..., : self.actions.size])])
 
-    def explore(self, progress: float) -> Plan:
+    def explore(self, progress: float | Tensor) -> Plan:
         plan = super().explore(progress)
         if self.steps < self.settings.random_steps and plan.noise is not None:
             return plan._replace(noise=plan.noise.atanh())  # so that the squashed actions are uniform
         return plan
 
-    def noise(self, progress: float) -> Tensor:
+    def noise(self, progress: float | Tensor) -> Tensor:
         return torch.randn(*self.noise_shape, self.actions.size, device=self.weights.device)
 
     def act(self, observation: Tensor, weights: Tensor | None = None) -> Tensor:
@@ -90,6 +90,6 @@ class Sac(OffPolicy):
         loss = self.critic_loss(batch)
         self.critic_optimiser.step(loss.sum())
         actor, temperature = self.actor_losses(batch)
-        self.optimiser.step(self.regularised(actor, batch.observation) + temperature.sum())
+        self.optimiser.step(self.regularised(actor * self.following(), batch.observation) + temperature.sum())
         self.target_critics.lerp_(self.critics.detach(), self.settings.tau)
         return loss.detach()

@@ -32,11 +32,12 @@ class Td3(OffPolicy):
         self.optimiser = Adam([self.weights], settings.learning_rate)
         self.critic_optimiser = Adam([self.critics], settings.learning_rate)
 
-    def noise(self, progress: float) -> Tensor:
+    def noise(self, progress: float | Tensor) -> Tensor:
         settings, (time, *rest) = self.settings, self.noise_shape
         noise = settings.noise * torch.randn(time, *rest, self.actions.size, device=self.weights.device)
         held = torch.randn_like(noise[:: settings.hold_steps]).repeat_interleave(settings.hold_steps, dim=0)
-        return noise + settings.held_noise * held[:time]
+        age = torch.as_tensor(progress, device=noise.device).view(-1, 1, 1)
+        return noise + (settings.held_noise + settings.early_noise * (1 - 10 * age).clamp(min=0)) * held[:time]
 
     def value(self, observation: Tensor, action: Tensor) -> Tensor:
         """The first critic, frozen: `[members, rows]`."""
@@ -60,6 +61,8 @@ class Td3(OffPolicy):
     def actor_loss(self, batch: Batch) -> Tensor:
         output = self.actor.mlp(self.weights, batch.observation)
         loss = -self.value(batch.observation, self.actor.head(output)).mean(-1)
+        if self.settings.output_limit:
+            loss = loss + (output.abs() - self.settings.output_limit).relu().square().mean((1, 2))
         if self.settings.saturation_cost:
             return loss + self.settings.saturation_cost * output.square().mean((1, 2))
         return loss
@@ -71,7 +74,7 @@ class Td3(OffPolicy):
         loss = self.critic_loss(batch)
         self.critic_optimiser.step(loss.sum())
         if with_actor:
-            self.optimiser.step(self.regularised(self.actor_loss(batch), batch.observation))
+            self.optimiser.step(self.regularised(self.actor_loss(batch) * self.following(), batch.observation))
             self.target_weights.lerp_(self.weights.detach(), self.settings.tau)
             self.target_critics.lerp_(self.critics.detach(), self.settings.tau)
         return loss.detach()

@@ -16,8 +16,30 @@ Layers = list[tuple[Tensor, Tensor]]
 
 NARROW = 16
 FEW_ROWS = 2
+
+
+class _QuickTanh(torch.autograd.Function):
+    """Within 2e-7. Torch takes tanh from MKL, which on an AMD processor is seven times slower than its own sigmoid."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        y = (2 * x).sigmoid_().mul_(2).sub_(1)
+        context.save_for_backward(y)
+        return y
+
+    @staticmethod
+    def backward(context: Any, slope: Tensor) -> Tensor:
+        result: Tensor = torch.ops.aten.tanh_backward(slope, *context.saved_tensors)
+        return result
+
+
+def _tanh(x: Tensor) -> Tensor:
+    learning = x.requires_grad and x.is_cpu and x.dtype == torch.float32
+    return _QuickTanh.apply(x) if learning else x.tanh_()
+
+
 # In place: each is applied to a fresh matrix product.
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": torch.relu_, "tanh": torch.tanh_}
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": torch.relu_, "tanh": _tanh}
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Parts that any method with separate members can use: a schedule, restarts and a novelty memory."""
+"""Parts that any method with separate members can use: restarts, the shelf, and the comparing of members."""

@@ -15,6 +15,7 @@ from torch.nn.functional import pad
 from lit_qd.collection.episodes import Episodes
 from lit_qd.collection.rollout import Rollout
 from lit_qd.networks.actor import random_actions
+from lit_qd.population.outline import frechet
 from lit_qd.seeding import seeded
 
 OPTIMALITY = 0.9
@@ -148,13 +149,4 @@ def _spread(paths: Tensor) -> Tensor:
 
 def _alike(path: Tensor, others: Tensor) -> Tensor:
     """`[episodes, points, columns]`, `[others, episodes, points, columns]` -> `[others, episodes]`: within 1."""
-    near = torch.cdist(path.expand_as(others), others, p=math.inf) <= 1  # [others, episodes, points, points]
-    place = torch.arange(near.shape[-1])
-    entered = (place == 0).expand_as(near[:, :, 0])
-    for row in near.unbind(2):
-        # A point is reached if one before it was entered, with nothing too far between them.
-        reached = (
-            torch.where(entered & row, place, -1).cummax(-1).values > torch.where(row, -1, place).cummax(-1).values
-        )
-        entered = reached | pad(reached[..., :-1], (1, 0))
-    return reached[..., -1]
+    return frechet(torch.cdist(path.expand_as(others), others, p=math.inf)) <= 1

@@ -20,7 +20,7 @@ POPULATION_CURVES = (
     ("diversity",),
     ("members_at_goal", "ways", "routes", "held_routes"),
 )
-DIVERSITY_CURVES = (("log_det_s",), ("pseudo_task_accuracy",))
+DIVERSITY_CURVES = (("log_det_s",), ("pseudo_task_loss",), ("pseudo_task_accuracy",))
 STEPS = "env_steps"
 MOST_BINS = 40
 MOST_IN_LEGEND = 12

@@ -37,6 +37,7 @@ AnyAlgorithm = Annotated[
     | population.DiaynSettings
     | population.SmerlSettings
     | population.DdmSettings
+    | population.DdmPublishedSettings
     | population.DvdSettings
     | population.P3sSettings
     | population.QdRlSettings

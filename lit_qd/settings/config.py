@@ -57,7 +57,8 @@ class TrainerSettings(Settings):
     num_nodes: Count = 1
     strategy: Literal["auto", "ddp"] = "auto"
     """Both give lit_qd's DDP on several ranks, and a plain run on one."""
-    precision: Literal["32-true", 32, "bf16-mixed"] = "32-true"
+    precision: Literal["auto", "32-true", 32, "bf16-mixed"] = "auto"
+    """`auto` is settled when a run is built, and saved. Episodes, determinants and weights are never in bf16."""
     enable_progress_bar: bool = True
     deterministic: bool | None = None
     detect_anomaly: bool = False

@@ -46,7 +46,7 @@ class OffPolicySettings(LearnerSettings, ReplayUpdateSettings):
     """Steps of uniformly random actions before learning starts."""
     target_steps: Count = 1
     """Rewards summed before a target bootstraps."""
-    own_share: Share = 0.0
+    own_share: Share = 0.9
     """The share of a minibatch kept for the member's own episodes; the rest comes from everyone's."""
 
 
@@ -55,6 +55,10 @@ class Td3Settings(OffPolicySettings, Td3UpdateSettings):
     noise: NonNegative = 0.1
     held_noise: NonNegative = 0.0
     """A further offset on the actions, held for `hold_steps` steps."""
+    early_noise: NonNegative = 0.4
+    """More of that, which fades over a tenth of the horizon."""
+    output_limit: Positive | None = 2.0
+    """Outputs beyond this are pulled back. A saturated tanh has no gradient, and can hold a member for good."""
     hold_steps: Count = 10
 
 
@@ -84,9 +88,9 @@ class DqnSettings(OffPolicySettings):
 class PpoSettings(LearnerSettings):
     name: Literal["ppo"] = "ppo"
     hidden: Widths = (64, 64)
-    learning_rate: Positive = 1e-3
+    learning_rate: Positive = 2.5e-3
     episodes: Count = 8
-    epochs: Count = 6
+    epochs: Count = 4
     gae_lambda: Share = 0.95
     rank_temperature: Positive | None = None
     """With one, advantages come from whole episodes' ranks in place of GAE. A lower one favours the best more."""

@@ -21,43 +21,23 @@ class PopulationSettings(AlgorithmSettings):
             raise ValueError(f"algorithm={self.name} needs a learner: add learner=ppo, td3, dqn or sac")
 
 
-class ScheduleSettings(Settings):
-    """When each member is pushed toward diversity. "Beta" is DDM's, or another method's own weight on it."""
+class MemberSettings(PopulationSettings):
+    """Of a method whose members are separate learners."""
 
-    beta_period: Count | None = None
-    """With a period, beta falls to 0 over that many iterations and starts again."""
-    beta_until: Share | None = None
-    """The share of the horizon after which beta is 0."""
-    near_best: Share = 0.03
-    """A return is near the best within this share of the best's lead over the mean return seen."""
-    spare_best: bool = False
-    """Whether beta is 0 for a member whose episodes come near the best return."""
+    not_carried: ClassVar = frozenset({"restarts"})  # the control has them only if it is asked to
 
-
-class RestartSettings(Settings):
-    restart_period: Count | None = None
-    """Iterations between restarts of the members that are not near the best return, or not apart from the others."""
-    min_separation: NonNegative = 0.0
-    """Two members' paths are apart if one strays this far from the other."""
-    restart_until: Share = 0.9
-    """The share of the horizon at which restarts end, and a member that failed takes back its last good policy."""
+    restarts: bool = False
+    """Whether a member that holds no way of its own starts again, and the run ends with the best ways found."""
+    optimality: Share = 0.9
+    """A good policy keeps this share of the best one's lead over random play."""
+    observation_weights: Positive | Annotated[dict[Natural, Positive], Field(min_length=1)] | None = None
+    """What should differ: a weight for each observation that is to count at all, once it is standardised.
+    One number counts them all alike. Left out, DDM learns the weights, and the other methods count all alike."""
 
 
-class MemorySettings(Settings):
-    memory_weight: NonNegative = 0.0
-    """The weight of an episode's novelty against members' earlier embeddings."""
-    memory_length: Positive = 0.5
-    memory_every: Count = 10
-    memory_size: Count = 300
-
-
-class MemberSettings(MemorySettings, RestartSettings, ScheduleSettings, PopulationSettings):
-    """Of a method whose members are separate learners, with the parts that any such method can switch on."""
-
-    # A baseline or a control has these parts only if it is asked to.
-    not_carried: ClassVar = frozenset(
-        key for part in (ScheduleSettings, RestartSettings, MemorySettings) for key in part.model_fields
-    )
+class DiversitySettings(MemberSettings):
+    members: Several = 5
+    restarts: bool = True
 
 
 class IndependentSettings(MemberSettings):
@@ -65,18 +45,16 @@ class IndependentSettings(MemberSettings):
 
 
 class EncoderSettings(Settings):
-    width: Count = 16
-    heads: Count = 2
+    width: Count = 32
+    heads: Count = 1
     layers: Count = 1
-    tokens: Count = 25
+    tokens: Count = 16
     """Longer episodes are strided down to this many steps."""
-    anchored: bool = True
-    """Whether the embedding is the mean token plus a bounded learned part, or freely learned as in Eq. 5."""
-    learning_rate: Positive = 1e-3
+    learning_rate: Positive = 1.5e-2
     steps: Natural = 1
-    """Pseudo-task steps an iteration."""
-    episodes: Count = 8
-    """Episodes a member in each step: the paper's N."""
+    """How much it trains, as a multiple of the usual. With 0 it learns nothing."""
+    episodes: Count = 32
+    """In each step."""
 
     @model_validator(mode="after")
     def _heads_fit(self) -> "EncoderSettings":
@@ -85,46 +63,44 @@ class EncoderSettings(Settings):
         return self
 
 
-class DdmSettings(MemberSettings):
+class DdmSettings(DiversitySettings):
     name: Literal["ddm"] = "ddm"
-    members: Several = 5
-    beta: Share = 0.2
+    beta: Share = 0.9
+    """The most weight that a try starts with on diversity."""
     temperature: Positive = 1.0
-    standardise_returns: bool = True
-    observation_weights: Positive | dict[Natural, Positive] | None = None
-    """What tokens multiply observations by: one number, or a number for each index that is to count at all.
-    Left out, every observation is standardised."""
     encoder: EncoderSettings = Field(default_factory=EncoderSettings)
-    embedding_size: Count | None = None
-    """K. Default: the smaller of M - 1 and the token width, or the encoder's width if it is not anchored."""
-    row: Literal["mean", "random"] = "mean"
-    """A member's row of V: the mean embedding of its sampled episodes, or one of them."""
-    row_rate: Share = 1.0
-    """Below 1, rows are moving averages."""
-    objective: Literal["log_det", "det"] = "log_det"
-    epsilon: Positive = 0.01
-    repair: bool = False
-    """The paper's Gershgorin repair of S, applied when K >= M."""
-    gradient: Literal["score", "pathwise"] = "score"
-    bonus: Literal["standardised", "ranked_best"] = "standardised"
-    """`ranked_best` only reorders the episodes near the best return, for tasks that are won or lost."""
-    score: Literal["exact", "linear"] = "exact"
-    """An episode's worth to a member: Div with it in that member's row, or the same to first order."""
-    pool: Count = 256
-    """Episodes that an off-policy learner trains on in an iteration, each with a fresh bonus."""
 
 
-class DvdSettings(MemberSettings):
+class PublishedEncoderSettings(EncoderSettings):
+    width: Count = 16
+    """K."""
+    heads: Count = 2
+    tokens: Count = 25
+    learning_rate: Positive = 1e-3
+    episodes: Count = 8
+    """Of each member in each step: the paper's N."""
+
+
+class DdmPublishedSettings(DiversitySettings):
+    not_carried: ClassVar = frozenset({"restarts", "beta", "encoder"})
+
+    name: Literal["ddm_published"] = "ddm_published"
+    restarts: bool = False
+    beta: Share = 0.1
+    temperature: Positive = 1.0
+    epsilon: Positive = 1e-6
+    encoder: PublishedEncoderSettings = Field(default_factory=PublishedEncoderSettings)
+
+
+class DvdSettings(DiversitySettings):
     name: Literal["dvd"] = "dvd"
-    members: Several = 5
     states: Count = 20
     weights: Annotated[tuple[Share, ...], Field(min_length=1)] = (0.0, 0.5)
     """The values of lambda among which Thompson sampling picks."""
 
 
-class P3sSettings(MemberSettings):
+class P3sSettings(DiversitySettings):
     name: Literal["p3s"] = "p3s"
-    members: Several = 5
     period: Count = 250
     """The least number of steps a member between two choices of the best."""
     recent_episodes: Count = 10
@@ -132,9 +108,8 @@ class P3sSettings(MemberSettings):
     min_distance: Positive = 0.05
 
 
-class QdRlSettings(MemberSettings):
+class QdRlSettings(DiversitySettings):
     name: Literal["qd_rl"] = "qd_rl"
-    members: Several = 5
     neighbours: Count = 10
     period: Count = 5
     """Iterations between two selections from the archive."""

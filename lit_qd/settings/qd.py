@@ -82,7 +82,7 @@ class CriticSettings(Td3UpdateSettings):
     child_batch_size: Count = 64
 
     def learner(self) -> Td3Settings:
-        return Td3Settings(**self.model_dump(include=set(Td3UpdateSettings.model_fields)))
+        return Td3Settings(**self.model_dump(include=set(Td3UpdateSettings.model_fields)), output_limit=None)
 
 
 class GoalActorSettings(Settings):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from lit_qd.collection.collector import EpisodeCollector, Plan
+from lit_qd.collection.collector import EpisodeCollector
 from lit_qd.seeding import seeded
 
 if TYPE_CHECKING:
@@ -23,12 +23,7 @@ class Feed:
     def __init__(self, module: "Algorithm") -> None:
         self.module = module
         with seeded(0):  # a collector may reset its environment
-            self.batches = iter(EpisodeCollector(module.play, self._plan, module.device))
-
-    def _plan(self) -> Plan:
-        # Lightning sets the precision around `training_step` alone, and proposing trains networks too.
-        with self.module.trainer.precision_plugin.train_step_context():
-            return self.module.next_plan()
+            self.batches = iter(EpisodeCollector(module.play, module.next_plan, module.device))
 
     def __len__(self) -> int:
         return 10**9

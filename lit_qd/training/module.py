@@ -37,6 +37,7 @@ from lit_qd.training.checkpoints import read_checkpoint
 from lit_qd.training.feed import Feed
 from lit_qd.training.labelling import label
 from lit_qd.training.newcomers import Newcomers
+from lit_qd.training.precision import settled
 from lit_qd.training.resuming import schedule_length
 from lit_qd.training.signals import quitting
 
@@ -92,7 +93,7 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
         config, self.settings = own_settings(type(self), config)
         self.automatic_optimization = False
         self.config = config
-        """With the horizon and the task's offset filled in."""
+        """With the horizon, the precision and the task's offset filled in."""
         self.shared_random = torch.Generator()
         """A CPU stream that is the same on every rank, for decisions that they must share."""
         self.seed_streams(-1)  # a user's task may draw its layout
@@ -103,7 +104,8 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
             raise InputError(f"{problem}.")
         if task_settings.offset is None and self.task.descriptor_bounds:
             task_settings = task_settings.model_copy(update={"offset": self.survey.offset()})
-        self.config = config.model_copy(update={"horizon": config.horizon or config.budget, "task": task_settings})
+        filled = {"horizon": config.horizon or config.budget, "task": task_settings, "trainer": settled(config)}
+        self.config = config.model_copy(update=filled)
         self.counters = Counters()
         self.metrics: Metrics = {}
         """The last iteration's row."""
@@ -230,8 +232,11 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
     @contextmanager
     def _own_turn(self) -> Iterator[None]:
         self._iterating = True
+        trainer = self._trainer
+        low = "bf16-mixed" in (self.config.trainer.precision, trainer and trainer.precision)
         try:
-            with seeded(), allocating(), quitting():
+            # A cached cast would outlive the update that changes its weights.
+            with seeded(), allocating(), quitting(), torch.autocast(self.device.type, torch.bfloat16, low, False):
                 yield
         finally:
             self._iterating = False

@@ -22,7 +22,10 @@ from lit_qd.training.strategy import PopulationDDP
 
 
 def make_trainer(settings: TrainerSettings) -> Trainer:
-    """Also shares this machine's cores among its ranks. Checkpoints and logging are the caller's to add."""
+    """Also shares this machine's cores among its ranks. Checkpoints and logging are the caller's to add.
+
+    The precision is the module's to apply, so that a stock Trainer gives the same run.
+    """
     gpus = 0 if settings.accelerator == "cpu" else torch.cuda.device_count()
     needed = settings.devices if isinstance(settings.devices, int) else max(settings.devices) + 1
     on_gpu = gpus > 0 or settings.accelerator in ("gpu", "cuda") or not isinstance(settings.devices, int)
@@ -56,7 +59,7 @@ def make_trainer(settings: TrainerSettings) -> Trainer:
         enable_checkpointing=False,
         enable_model_summary=False,
         enable_progress_bar=False,
-        **settings.model_dump(exclude={"accelerator", "strategy", "threads", "enable_progress_bar"}),
+        **settings.model_dump(exclude={"accelerator", "strategy", "threads", "precision", "enable_progress_bar"}),
     )
 
 

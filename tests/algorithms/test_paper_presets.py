@@ -63,6 +63,10 @@ def test_gda_qds_tables(algorithm, task):
 @pytest.mark.parametrize("preset", [name for name in options("experiment") if name.startswith("paper/ddm")])
 def test_ddm_as_published(preset):
     ddm = lit_qd.configure(preset).algorithm
-    assert (ddm.members, ddm.objective, ddm.row, ddm.row_rate, ddm.repair) == (5, "det", "random", 1, True)
-    assert not any((ddm.standardise_returns, ddm.encoder.anchored, ddm.embedding_size, ddm.memory_weight))
-    assert not any((ddm.beta_period, ddm.beta_until, ddm.spare_best))
+    assert (ddm.name, ddm.members, ddm.beta, ddm.restarts) == ("ddm_published", 5, 0.1, False)
+
+
+@pytest.mark.parametrize("preset", [name for name in options("experiment") if name.startswith("ddm")])
+def test_other_presets_have_ddms_defaults(preset):
+    ddm = lit_qd.configure(preset).algorithm
+    assert ddm == type(ddm)(evaluation_episodes=ddm.evaluation_episodes)

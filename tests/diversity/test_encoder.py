@@ -6,7 +6,7 @@ from torch.testing import assert_close
 
 from lit_qd.diversity.encoder import SelfAttention, TrajectoryEncoder
 from lit_qd.diversity.sampling import heated_probabilities, heated_sample
-from lit_qd.settings.population import EncoderSettings
+from lit_qd.settings.population import PublishedEncoderSettings as EncoderSettings
 
 ALL = torch.ones(1, 3, dtype=torch.bool)
 
@@ -43,7 +43,7 @@ def test_eq_7_known_answer():
 
 
 def test_eq_5_equals_torchs_attention():
-    encoder = TrajectoryEncoder(3, 2, EncoderSettings(anchored=False, tokens=6))
+    encoder = TrajectoryEncoder(3, 2, EncoderSettings(tokens=6))
     ours, reference = encoder.layers[0], torch.nn.MultiheadAttention(16, 2, batch_first=True)
     reference.in_proj_weight, reference.in_proj_bias, reference.out_proj = (
         ours.project.weight,
@@ -57,13 +57,12 @@ def test_eq_5_equals_torchs_attention():
     assert_close(encoder(tokens, torch.ones(4, 6, dtype=torch.bool)), expected)
 
 
-@pytest.mark.parametrize("anchored", [True, False])
-def test_separates_members_whose_episodes_differ_only_in_order(anchored):
+def test_separates_members_whose_episodes_differ_only_in_order():
     orders = torch.stack([torch.arange(8), torch.arange(8).flip(0), torch.arange(8).roll(4)])
     steps, mask = torch.randn(8, 4), torch.ones(3, 8, 8, dtype=torch.bool)
 
     def accuracy(positions):
-        settings = EncoderSettings(anchored=anchored, tokens=8, learning_rate=0.01)
+        settings = EncoderSettings(tokens=8, learning_rate=0.01)
         encoder = TrajectoryEncoder(4, 3, settings)
         encoder.position *= positions
         for _ in range(150):
@@ -82,10 +81,9 @@ def test_padding_does_not_reach_the_embedding():
     assert_close(padded, encoder(tokens[:, :5], torch.ones(1, 5, dtype=torch.bool)))
 
 
-def test_wide_tokens_are_reduced_along_the_axes_where_episodes_differ():
-    encoder = TrajectoryEncoder(6, 3, EncoderSettings())
-    encoder.track_axes(torch.randn(500, 6) * torch.tensor([0.01, 0.01, 5, 0.01, 2, 0.01]))
-    assert_close(encoder.axes.abs(), torch.eye(6)[:, [2, 4]], atol=0.05, rtol=0)
+def test_without_a_mask_no_step_sees_a_later_one():
+    attention, x = SelfAttention(16, 2), torch.randn(3, 5, 16)
+    assert_close(attention(x, None)[:, :3], attention(x[:, :3], None))
 
 
 def test_the_attention_layer_equals_torchs():

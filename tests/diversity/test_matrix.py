@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from lit_qd.diversity.matrix import Diversity, covariance, gershgorin_repair, kernel_gain, objective, rbf_kernel
+from lit_qd.diversity.matrix import Diversity, covariance, gershgorin_repair, kernel_gain, log_det_slope, rbf_kernel
 
 seeds = st.integers(0, 10_000)
 
@@ -19,29 +19,29 @@ def random_rows(seed, *shape):
 def test_det_s_of_a_triangle():
     rows = torch.tensor([[0.0, 0], [3, 0], [0, 6]])
     assert_close(covariance(rows), torch.tensor([[3.0, -3], [-3, 12]]))
-    assert float(Diversity(0, objective="det")(rows)) == pytest.approx(27)
-    assert float(Diversity(1)(rows)) == pytest.approx(math.log(4 * 13 - 9))
+    assert float(Diversity(0)(rows)) == pytest.approx(27)
+    assert float(Diversity(1)(rows)) == pytest.approx(4 * 13 - 9)
     assert Diversity(0).metrics(rows) == pytest.approx({"det_s": 27, "log_det_s": math.log(27), "lambda": 36})
 
 
 def test_the_repair_of_a_singular_matrix():
     rows = torch.tensor([[1.0, -2], [-1, 2]])  # K = M, so S = [[2, -4], [-4, 8]] is singular
     assert_close(gershgorin_repair(covariance(rows)), torch.tensor([[6.0, -4], [-4, 12]]))
-    assert float(Diversity(0, repair=True, objective="det")(rows)) == pytest.approx(56)
+    assert float(Diversity(0)(rows)) == pytest.approx(56)
 
 
 @given(seeds)
 def test_the_repair_is_positive_definite_and_only_applies_when_k_reaches_m(seed):
-    assert torch.linalg.eigvalsh(Diversity(1e-9, repair=True).matrix(random_rows(seed, 5, 16))).min() > 0
+    assert torch.linalg.eigvalsh(Diversity(1e-9).matrix(random_rows(seed, 5, 16))).min() > 0
     rows = random_rows(seed, 5, 4)
-    assert Diversity(0.01, repair=True)(rows) == Diversity(0.01)(rows)
+    assert_close(Diversity(0).matrix(rows), covariance(rows))
 
 
 @given(seeds, st.integers(1, 4))
 def test_cloning_a_member_lowers_the_default_diversity(seed, clone):
     simplex = torch.linalg.svd(torch.eye(5).double() - 0.2).U[:, :4]
     rows = simplex + 0.1 * random_rows(seed, 5, 4)
-    assert Diversity(0.01)(rows.index_copy(0, torch.tensor([clone]), rows[:1])) < Diversity(0.01)(rows)
+    assert log_det_slope(rows.index_copy(0, torch.tensor([clone]), rows[:1]), 0.01)[0] < log_det_slope(rows, 0.01)[0]
 
 
 @given(seeds)
@@ -65,11 +65,11 @@ def test_theorem_3_1_by_brute_force():
     policies = torch.tensor(list(itertools.product([0.0, 1.0], repeat=3)))
     returns = (policies.sum(1) >= 2).double()  # the optimal policies crowd one corner, so diversity tempts
     populations = torch.tensor(list(itertools.product(range(8), repeat=4)))
-    diversity = Diversity(1e-3, objective="det")
+    diversity = Diversity(1e-3)
     gap, largest_lambda = 0.99, diversity.matrix(policies[populations]).diagonal(dim1=1, dim2=2).prod(1).max()
 
     def maximisers(beta):
-        value = objective(returns[populations].sum(1), diversity(policies[populations]), beta)
+        value = (1 - beta) * returns[populations].sum(1) + beta * diversity(policies[populations])
         return populations[value >= value.max() - 1e-12]
 
     bound = float(gap / (gap + largest_lambda))  # Lambda < (1 - beta) gap / beta
@@ -81,8 +81,7 @@ def test_theorem_3_1_by_brute_force():
 
 
 @given(seeds)
-def test_the_slope_is_with_each_to_first_order(seed):
-    rows, diversity = random_rows(seed, 4, 3), Diversity(0.01)
-    candidates = torch.stack([rows[2], rows[2] + 1e-6 * random_rows(seed + 1, 3)])
-    exact, linear = diversity.with_each(rows, candidates)[2], diversity.slope_toward(rows, candidates)[2]
-    assert_close(exact.diff(), linear.diff(), atol=1e-9, rtol=1e-3)
+def test_the_gram_matrix_gives_log_det_s_and_its_slope(seed):
+    rows = random_rows(seed, 4, 9).requires_grad_()
+    expected = (torch.eye(9) + covariance(rows) / 0.03).logdet()
+    assert_close(log_det_slope(rows, 0.03), (expected, *torch.autograd.grad(expected, rows)))

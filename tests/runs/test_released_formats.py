@@ -38,11 +38,29 @@ def test_it_opens_whole_and_trains_on(run, tmp_path):
     now = {repr(leaf.tolist() if torch.is_tensor(leaf) else leaf) for leaf in tree_leaves(module.state_dict())}
     # Beta is set anew in each iteration, and a scaler's sums take up its old floor.
     kept = {key: value for key, value in saved.items() if key != "beta" and not key.endswith(".sums")}
+    if module.config.algorithm.name == "ddm":  # only the learner's state means what it did
+        kept = {key: value for key, value in kept.items() if key.startswith(("learner.", "archive."))}
     assert not {repr(leaf.tolist() if torch.is_tensor(leaf) else leaf) for leaf in tree_leaves(kept)} - now
 
     train(module)
     assert [row["iteration"] for row in RunFolder(copy).metrics()] == [1, 2, 3]
     assert lit_qd.resume(copy).counters.iteration == 3
+
+
+def test_the_policies_that_restarted_members_gave_up_are_on_the_shelf(tmp_path):
+    copy = shutil.copytree(Path(__file__).parent / "format_1" / "ddm_td3_restarts", tmp_path / "run")
+    checkpoint = torch.load(file := RunFolder(copy).checkpoint_file)
+    saved = checkpoint["state_dict"]
+    saved["restarts.has_fallback"][[1, 3]] = True
+    torch.save(checkpoint, file)
+    module = lit_qd.resume(copy, "budget.iterations=3")
+    assert torch.equal(module.shelf.genotypes(module.learner.actor, "cpu"), saved["restarts.fallback"][[1, 3]])
+    assert train(module).metrics["beta"] == 0
+
+
+@every_run
+def test_its_config_starts_a_new_run(run):
+    assert lit_qd.configure(run / "config.yaml").algorithm == RunFolder(run).config().algorithm
 
 
 @every_run

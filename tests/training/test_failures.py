@@ -122,7 +122,6 @@ def test_an_env_that_raises_ends_the_run_and_leaves_it_resumable(workers, tmp_pa
         ("ddm_td3", "learner.hidden=[1e6,1e6]", "hidden"),
         ("ddm_ppo", "algorithm.members=1e10", "algorithm.members"),
         ("ddm_ppo", "task.episode_length=1e12", "task.episode_length"),
-        ("ddm_ppo", "algorithm.memory_size=1e14", "would need about"),
     ],
 )
 def test_impossible_sizes_are_refused_before_the_folder_exists(name, override, words, tmp_path, capsys):

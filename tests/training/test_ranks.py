@@ -14,6 +14,7 @@ from lightning.pytorch.utilities import rank_zero_only
 
 import lit_qd
 from lit_qd.errors import InputError, RunError
+from lit_qd.population import restarts
 from lit_qd.runs.folder import RunFolder
 from lit_qd.training.signals import Stopped
 from lit_qd.training.strategy import LAUNCHER_PID, PopulationDDP
@@ -35,7 +36,8 @@ from tests.training.support import (
 from tests.training.test_resume import VARIANTS, SignalAfter
 
 CONFIGS = TINY | {
-    name: VARIANTS[name] for name in ("noisy_archive", "replays", "ddm_pathwise", "qd_rl_full", "gymnasium")
+    name: VARIANTS[name]
+    for name in ("noisy_archive", "replays", "ddm_late", "ddm_td3_restarts", "qd_rl_full", "gymnasium")
 }
 TWO = (*PLAIN, "trainer.devices=2")
 ENDLESS = (*TINY["pga_me"], *TWO, "budget.iterations=1e6")
@@ -54,10 +56,11 @@ class Played(Callback):
 def _train_all(root):
     """Each config whole, and then with a signal to rank 1 alone and a resume."""
     rank = rank_zero_only.rank = int(os.environ["LOCAL_RANK"])  # a fresh process reads this on import
+    restarts.FEW_ITERATIONS = 1
     for name, overrides in CONFIGS.items():
         print(name, flush=True)
         overrides, whole, parts = (
-            (*overrides, *TWO, "budget.iterations=3"),
+            (*overrides, *TWO, f"budget.iterations={8 if 'restarts' in name else 3}"),
             root / name / "whole",
             root / name / "parts",
         )
@@ -86,6 +89,7 @@ def test_ranks_share_state_split_the_work_and_resume_exactly(name, root):
     assert all(differences(one[0], other[0]) for one, other in zip(batches, other_batches, strict=True))
 
     lengths, summary = [length for _, length in batches + other_batches], RunFolder(root / name / "whole").summary()
+    assert "restarts" not in name or summary["restarts"]
     agents = 2 * (5 + 3) if name.startswith("ns") else 0  # played on their own, at first and after each step
     assert summary["evaluations"] == sum(length.numel() for length in lengths) + agents
     assert summary["env_steps"] == sum(int(length.sum()) for length in lengths) + 20 * agents

@@ -7,6 +7,7 @@ from lightning import Callback
 
 import lit_qd
 from lit_qd.errors import InputError
+from lit_qd.population import restarts
 from lit_qd.runs.folder import RunFolder
 from lit_qd.training.signals import Stopped
 from tests.helpers import TINY, fit, module_for, train
@@ -18,14 +19,9 @@ VARIANTS = {
     "replays": (*TINY["gda_qd"], "task.random_start=true", "archive.shape=[3,3]", "archive.replay_share=0.9"),
     "noisy_archive": (*TINY["gda_qd"], "task.random_start=true", "algorithm.surrogate.patience=1"),
     "cvt": (*TINY["map_elites"], "archive.kind=cvt", "archive.cells=30"),
-    "ddm_memory": (*TINY["ddm_ppo"], "algorithm.memory_weight=1", "algorithm.memory_every=2", "algorithm.row_rate=0.5"),
-    "ddm_pathwise": (*TINY["ddm_td3"], "algorithm.gradient=pathwise", "algorithm.pool=8", "learner.target_steps=3"),
-    "ddm_ranked": (*TINY["ddm_dqn"], "algorithm.bonus=ranked_best", "algorithm.pool=8", "learner.own_share=0.5"),
-    "ddm_restarts": (
-        *TINY["ddm_ppo"],
-        *("algorithm.near_best=1", "algorithm.restart_period=2", "algorithm.restart_until=0.6"),
-        "learner.rank_temperature=0.5",
-    ),
+    "ddm_late": (*TINY["ddm_td3"], "task.reward_delay=10", "learner.target_steps=3"),
+    "ddm_restarts": (*TINY["ddm_ppo"], "learner.rank_temperature=0.5"),
+    "ddm_td3_restarts": TINY["ddm_td3"],
     "p3s_often": (*TINY["p3s_td3"], "algorithm.period=60"),
     "qd_rl_full": (*TINY["qd_rl_td3"], "algorithm.period=2", "algorithm.archive_size=7"),
     "nsra_es_stuck": (*TINY["nsra_es"], "algorithm.patience=1"),
@@ -51,8 +47,9 @@ def stopped(module, iteration, *numbers):
 
 
 @pytest.mark.parametrize("name", CONFIGS)
-def test_a_stop_and_a_resume_change_nothing(name, tmp_path):
+def test_a_stop_and_a_resume_change_nothing(name, tmp_path, monkeypatch):
     """The two runs start apart, so this also shows that one seed gives one result."""
+    monkeypatch.setattr(restarts, "FEW_ITERATIONS", 1)
     overrides = (*CONFIGS[name], "budget.iterations=8")
     whole = fit(*overrides, out=tmp_path / "whole")
     stopped(module_for(*overrides, out=tmp_path / "parts"), 3)
@@ -60,6 +57,7 @@ def test_a_stop_and_a_resume_change_nothing(name, tmp_path):
     assert iterations(tmp_path / "parts") == 6
     parts = train(lit_qd.resume(tmp_path / "parts", trust=True))
 
+    assert "restarts" not in name or whole.metrics["restarts"]
     assert outcome(tmp_path / "parts") == outcome(tmp_path / "whole")
     assert not [path for path in differences(whole.state_dict(), parts.state_dict()) if "seconds" not in str(path)]
     if whole.replay is not None:

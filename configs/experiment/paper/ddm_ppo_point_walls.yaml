@@ -1,24 +1,9 @@
 # @package _global_
-# DDM as published: Eq. 4 on raw returns, a free Eq. 5, one random embedding a member, det S repaired, a fixed beta.
 defaults:
   - /experiment/ddm_ppo_point_walls
+  - override /algorithm: ddm_published
   - _self_
-algorithm:
-  beta: 0.1
-  beta_period: null
-  beta_until: null
-  spare_best: false
-  restart_period: null
-  memory_weight: 0
-  standardise_returns: false
-  observation_weights: 1.0
-  embedding_size: null
-  row: random
-  row_rate: 1.0
-  objective: det
-  repair: true
-  epsilon: 1.0e-6
-  score: exact
-  bonus: standardised
-  encoder:
-    anchored: false
+learner:
+  final_rate_share: 0.3
+budget:
+  iterations: 1500

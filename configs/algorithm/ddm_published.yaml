@@ -1,0 +1,1 @@
+name: ddm_published
