@@ -20,10 +20,13 @@ def parser_for(description, tasks, methods, seeds, quick):
 
 
 def fitted(config, *arguments, callbacks=()):
+    import torch
+
     import lit_qd
     from lit_qd.training.trainer import make_trainer
 
     warnings.simplefilter("ignore")
+    torch.compiler.reset()  # or the limit on compilations would make a run depend on those before it
     module = lit_qd.build(lit_qd.configure(config, *arguments, "trainer.threads=1", "trainer.accelerator=cpu"))
     module.callbacks += callbacks
     make_trainer(module.config.trainer).fit(module)

@@ -77,12 +77,24 @@ def upgraded_checkpoint(checkpoint: Data, fresh: Data | None = None) -> Data:
         return checkpoint | {"lit_qd": own}
     old, config = checkpoint["state_dict"], own["config"]
     state = _upgraded_state(old, fresh, own["counters"]["iteration"])
+    if "learner.returns.mean" in fresh:
+        state |= _with_clock(state, fresh)
     if "leads._extra_state" in fresh:
         state |= {key: initial for key, initial in fresh.items() if _REPLACED.search(key)}
         state |= _upgraded_restarts(old, state, config["learner"]["hidden"]) if "paths" in fresh else {}
     # Each episode's mean step came last.
     replays = [each | {"stored": each["stored"][:5]} if "stored" in each else each for each in own["replays"]]
     return checkpoint | {"lit_qd": own | {"format_version": FORMAT_VERSION, "replays": replays}, "state_dict": state}
+
+
+def _with_clock(state: Data, fresh: Data) -> Data:
+    """PPO's critics take the time as one more input. Its weights, and their moments in Adam, start at 0."""
+    width = fresh["learner.critics"].shape[1] - state["learner.critics"].shape[1]
+    at, widened = width * len(state["learner.scaled.mean"]), {}
+    for key in state.keys() & {"learner.critics", "learner.optimiser.mean1", "learner.optimiser.square1"}:
+        wide = widened[key] = 0 * fresh[key]
+        wide[:, :at], wide[:, at + width :] = state[key][:, :at], state[key][:, at:]
+    return widened
 
 
 def _upgraded_restarts(old: Data, state: Data, hidden: list[int]) -> Data:

@@ -112,7 +112,7 @@ class Independent(Population):
         """Of the members and the shelf's policies, played once more: the good ones that differ most."""
         if self.restarts is None or (floor := self.restarts.standing.floor) is None:
             return None
-        weights = torch.cat([self.member_weights(), self.shelf.genotypes(self.learner.actor, self.device)])
+        weights = torch.cat([members := self.member_weights(), self.shelf.genotypes(self.learner.actor, members)])
         least, most = CHOOSING_EPISODES
         episodes = min(most, max(least, int(CHOOSING_SHARE * self.counters.evaluations / len(weights))))
         seed, returns, outlines = draw_seed(), [], []

@@ -125,6 +125,8 @@ def _require_same(folder: RunFolder, config: Config) -> None:
     saved, wanted = experiment_keys(folder.config()), experiment_keys(config)
     if config.task.offset is None:
         saved["task.offset"] = None  # measured when the run began
+    if config.trainer.precision == "auto":
+        saved["trainer.precision"] = "auto"  # and this was settled then
     for key in saved | wanted:
         if not same(saved, wanted, key):
             raise InputError(

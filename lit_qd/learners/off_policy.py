@@ -104,7 +104,8 @@ class OffPolicy(Learner):
     def windows(self, replay: EpisodeReplay, pool: Tensor, updates: int) -> Windows:
         settings = self.settings
         shape = (updates, self.members, settings.batch_size)
-        return replay.windows(pool, shape, settings.target_steps, settings.discount, settings.own_share, self.credit)
+        own_share = settings.own_share if self.members > 1 else 0.0  # one agent may play as several skills
+        return replay.windows(pool, shape, settings.target_steps, settings.discount, own_share, self.credit)
 
     def batch(self, steps: Transitions) -> Batch:
         """`steps.continues` must already hold the discount."""

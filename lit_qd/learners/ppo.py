@@ -23,17 +23,22 @@ from lit_qd.tasks.base import Task
 
 
 class Steps(NamedTuple):
-    """`[members, rows, size]`; the last three have size 1."""
+    """`[members, rows, size]`; the last four have size 1."""
 
     observation: Tensor  # scaled
     action: Tensor  # as drawn, before the task clipped it
     log_probability: Tensor
     advantage: Tensor
     target: Tensor  # the value network's, standardised
+    clock: Tensor  # from -1 at an episode's start to 1 at its time limit
 
 
 class Ppo(Learner):
-    """A member's row of `weights` is its network, followed by its log standard deviations."""
+    """A member's row of `weights` is its network, followed by its log standard deviations.
+
+    Its critic sees the time, and values what is left of the episode. Bootstrapping past the time limit would have it
+    learn, from a few short episodes, a future far longer than they are, and that error would drown the advantages.
+    """
 
     on_policy = True
     settings: PpoSettings
@@ -42,7 +47,7 @@ class Ppo(Learner):
         super().__init__(task, members, settings)
         size, actions = task.observation_size, task.actions
         self.actor = Actor(StackedMLP((size, *settings.hidden, actions.size), "tanh"), actions.discrete, self.scaled)
-        self.critic = StackedMLP((size, *settings.hidden, 1), "tanh")
+        self.critic = StackedMLP((size + 1, *settings.hidden, 1), "tanh")
         log_std = torch.full((members, 0 if actions.discrete else actions.size), settings.initial_log_std)
         self.weights = nn.Parameter(torch.cat([self.actor.mlp.initial(members, last_gain=0.01), log_std], dim=1))
         self.critics = nn.Parameter(self.critic.initial(members, last_gain=0.01))
@@ -90,6 +95,10 @@ class Ppo(Learner):
         density = -0.5 * ((action - self.actor.head(output)) / log_std.exp()).square() - (log_std + constant)
         return density.sum(-1, keepdim=True), (log_std + (constant + 0.5)).sum((1, 2))
 
+    def value(self, observation: Tensor, clock: Tensor) -> Tensor:
+        """Standardised: `[members, rows, 1]`."""
+        return self.critic(self.critics, torch.cat([observation, clock], dim=-1))
+
     def losses(self, steps: Steps) -> tuple[Tensor, Tensor, Tensor]:
         """The clipped objective's loss, the value loss and the entropy, `[members]` each."""
         observation, clip = steps.observation, self.settings.clip
@@ -99,7 +108,7 @@ class Ppo(Learner):
         if self.settings.rank_temperature:
             value_loss = torch.zeros_like(entropy)
         else:
-            value_loss = (self.critic(self.critics, observation) - steps.target).square().mean((1, 2))
+            value_loss = (self.value(observation, steps.clock) - steps.target).square().mean((1, 2))
         return -gain.mean((1, 2)), value_loss, entropy
 
     def update(self, steps: Steps) -> Tensor:
@@ -135,6 +144,8 @@ class Ppo(Learner):
         """Every step of the batch, live or not, `[members, episodes * time, ...]`."""
         settings, time, finite = self.settings, live.shape[2], live[..., 0]
         observation = self.inputs(episodes.state).nan_to_num(0, 0, 0)  # [members, episodes, time + 1, size]
+        clock = 2 * torch.arange(time + 1, device=live.device).unsqueeze(1) / self.episode_length - 1
+        clock = clock.expand(*observation.shape[:3], 1)
         if settings.rank_temperature:
             scores = _with_bonus(
                 ranked_returns(episodes.reward, settings.discount, finite).unsqueeze(-1), bonus, finite
@@ -142,18 +153,25 @@ class Ppo(Learner):
             advantage = favouring_the_best(scores[..., 0], settings.rank_temperature, finite).repeat_interleave(time, 1)
             target = torch.zeros_like(advantage)
         else:
-            advantage, target = self.estimated(episodes, observation, live)
+            advantage, target = self.estimated(episodes, observation, clock, live)
             advantage = _with_bonus(advantage.view(live.shape), bonus, finite).flatten(1)
 
         observation, action = observation[:, :, :-1].flatten(1, 2), episodes.action.nan_to_num(0).flatten(1, 2)
         if not self.actions.discrete:
             action = self.act(observation) + self._noise[:time].permute(1, 2, 0, 3).flatten(1, 2)
         log_probability = self.log_probability(observation, action)[0]
-        return Steps(observation, action, log_probability, advantage.unsqueeze(-1), target.unsqueeze(-1))
+        return Steps(
+            observation,
+            action,
+            log_probability,
+            advantage.unsqueeze(-1),
+            target.unsqueeze(-1),
+            clock[:, :, :-1].flatten(1, 2),
+        )
 
-    def estimated(self, episodes: Episodes, observation: Tensor, live: Tensor) -> tuple[Tensor, Tensor]:
+    def estimated(self, episodes: Episodes, observation: Tensor, clock: Tensor, live: Tensor) -> tuple[Tensor, Tensor]:
         """GAE's advantages and value targets, both standardised: `[members, episodes * time]`."""
-        value = self.critic(self.critics, observation.flatten(1, 2)).view(*observation.shape[:3], 1)
+        value = self.value(observation.flatten(1, 2), clock.flatten(1, 2)).view(clock.shape)
         value = value * self.returns.std + self.returns.mean
         done = done_steps(episodes).unsqueeze(-1)
         # The vectorised one builds a filter over the steps that count, and fails if only the first does.
@@ -165,10 +183,10 @@ class Ppo(Learner):
             value[:, :, 1:],
             torch.where(live, episodes.reward, 0.0).unsqueeze(-1),
             done=done,
-            terminated=done & episodes.terminated[..., None, None],
+            terminated=done,
         )
         self.returns.update(target[live])
-        # The critic sees no clock, so what all episodes have at one time is its error, and no action's doing.
+        # What all episodes have at one time is the critic's error, and no action's doing.
         advantage, count = advantage[..., 0].where(live, 0.0), live.sum(1, keepdim=True)
         advantage = advantage - (count > 2) * advantage.sum(1, keepdim=True) / count.clamp(min=1)
         # So is all of it where nothing was paid. Standardised, it would lead a member to stand still.

@@ -42,9 +42,10 @@ class Shelf(Stateful):
             order = order[kept]
         self.weights, self.fitness, self.outlines = weights[order], fitness[order], outlines[order]
 
-    def genotypes(self, actor: Actor, device: torch.device) -> Tensor:
-        """`[policies, parameters]`, in the present scale."""
-        weights = self.weights.view(-1, actor.mlp.parameter_count).to(device, copy=True)
+    def genotypes(self, actor: Actor, members: Tensor) -> Tensor:
+        """`[policies, parameters]`, in the present scale, without those that are the `members` as they stand."""
+        weights = self.weights.view(-1, members.shape[1]).to(members.device)
+        weights = weights[torch.cdist(weights, actor.on_raw(members), p=0).all(1)]
         if actor.scaled is not None and len(weights):
             rescale(actor.mlp, weights, RAW, (actor.scaled.mean, actor.scaled.std))
         return weights
@@ -53,7 +54,7 @@ class Shelf(Stateful):
 def choose(apart: Tensor, fitness: Tensor, floor: float, optimality: float, short_of_time: Tensor) -> list[int]:
     """One for each member, of `[policies]` that begin with the members. `apart` is `[policies, policies]`.
 
-    Where too few are good, the best of the other members fill up.
+    Where too few are good, the best of the other members fill up. A member that is chosen keeps its place.
     """
     members, fitness = len(short_of_time), fitness.nan_to_num(-torch.inf, -torch.inf, -torch.inf)
     best = float(fitness.max())
@@ -66,7 +67,9 @@ def choose(apart: Tensor, fitness: Tensor, floor: float, optimality: float, shor
     order = fitness.argsort(descending=True, stable=True)
     order = order[good[order]]
     chosen = order[most_different(apart[order][:, order], members)].tolist()
-    return [*chosen, *(member for member in by_return if member not in chosen)][:members]
+    chosen = [*chosen, *(member for member in by_return if member not in chosen)][:members]
+    shelved = iter([each for each in chosen if each >= members])
+    return [member if member in chosen else next(shelved) for member in range(members)]
 
 
 def most_different(apart: Tensor, count: int) -> list[int]:

@@ -62,6 +62,6 @@ class Hotter(Ddm):
     class Settings(Ddm.Settings):
         gain: float = 2.0
 
-    def bonus(self, beta):
+    def bonus(self, slope, beta):
         self.calls = getattr(self, "calls", 0) + 1
-        return super().bonus((beta * self.settings.gain / self.calls).clamp(max=1))
+        return super().bonus(slope, (beta * self.settings.gain / self.calls).clamp(max=1))

@@ -43,7 +43,9 @@ def test_scores_do_not_depend_on_units(name):
 
 
 def test_even_ppos_first_update_sees_scaled_observations():
-    first, *others = (trained("ddm_ppo", sensor, "budget.iterations=1").learner.weights for sensor in SENSORS)
+    first, *others = (
+        trained("ddm_ppo", sensor, "budget.iterations=1", "algorithm.beta=0").learner.weights for sensor in SENSORS
+    )
     start = module_for(*TINY["ddm_ppo"][:2], *TINY["ddm_ppo"][4:], *WALK, *MEMBERS).learner.weights
     assert all((other - first).norm() < 0.3 * (first - start).norm() for other in others)
 

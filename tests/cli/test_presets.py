@@ -39,7 +39,7 @@ def shrunk(node, prefix=""):
 def test_every_preset_trains(preset, tmp_path):
     """CI also runs it on the newest dependencies."""
     plain = lit_qd.configure(preset, "budget.iterations=3", "compile=false", "trainer.accelerator=cpu").plain()
-    assert preset.removeprefix("paper/").startswith(plain["algorithm"]["name"])
+    assert preset.removeprefix("paper/").startswith(plain["algorithm"]["name"].removesuffix("_published"))
     module = train(lit_qd.build(with_values(plain, list(shrunk(plain))), tmp_path))
     assert module.counters.iteration == 3
     assert math.isfinite(lit_qd.load(tmp_path).best().fitness)

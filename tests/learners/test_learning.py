@@ -21,7 +21,7 @@ def test_a_time_limit_has_a_future_and_an_ending_has_none(limit, ending, value):
 
 
 OPEN_FIELD = ("task=point_maze", "task.walls=[]", "task.episode_length=20", "learner.discount=0.9")
-FAST = ("learner.learning_rate=3e-3", "learner.updates_per_step=1", "learner.tau=0.05", "budget.iterations=15")
+FAST = ("learner.learning_rate=3e-3", "learner.updates_per_step=1", "learner.tau=0.05", "budget.iterations=20")
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,7 @@ def test_ppo(task):
     observation = torch.randn(2, ROWS, module.task.observation_size)
     action = random_actions((2, ROWS), module.task.actions, "cpu")
     old = ppo.log_probability(observation, action)[0].detach() + 0.3 * torch.randn(2, ROWS, 1)
-    steps = Steps(observation, action, old, torch.randn(2, ROWS, 1), torch.randn(2, ROWS, 1))
+    steps = Steps(observation, action, old, *torch.randn(3, 2, ROWS, 1))
 
     network, log_std = ppo.split(ppo.weights.detach())
     keys = ["logits"] if discrete else ["loc", "scale"]
@@ -127,10 +127,10 @@ def test_ppo(task):
         distribution_class=OneHotCategorical if discrete else IndependentNormal,
         return_log_prob=True,
     )
-    loss = ClipPPOLoss(actor, ValueOperator(Through(ppo.critic, ppo.critics[1])), loss_critic_type="l2")
-    names = ("observation", "action", "action_log_prob", "advantage", "value_target")
+    loss = ClipPPOLoss(actor, ValueOperator(Through(ppo.critic, ppo.critics[1]), ["timed"]), loss_critic_type="l2")
+    names = ("observation", "action", "action_log_prob", "advantage", "value_target", "clock")
     data = TensorDict(dict(zip(names, steps._replace(log_probability=old[..., 0]), strict=True)), [2, ROWS])[1]
-    expected = loss(data)
+    expected = loss(data.set("timed", torch.cat([data["observation"], data["clock"]], dim=-1)))
     for ours, name in zip(ppo.losses(steps), ("loss_objective", "loss_critic", "entropy"), strict=True):
         assert_close(ours[1], expected[name])
 
@@ -146,7 +146,8 @@ def test_ppo_targets_are_torchrls_gae_on_each_episode_alone():
     for episode, target in zip(episodes[1], targets[1], strict=True):
         length = int(episode.length)
         observation, done = module.task.observe(episode.state), (torch.arange(length) == length - 1).unsqueeze(1)
+        observation = torch.cat([observation, torch.linspace(-1, 1, 6)[: len(observation), None]], dim=-1)
         after = {"observation": observation[1 : length + 1], "reward": episode.reward[:length, None]}
-        after |= {"done": done, "terminated": done & episode.terminated}
+        after |= {"done": done, "terminated": done}
         data = TensorDict({"observation": observation[:length], "next": after}, [length])
         assert_close(target[:length], GAE(gamma=0.99, lmbda=0.95, value_network=value)(data)["value_target"][:, 0])

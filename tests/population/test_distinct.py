@@ -75,7 +75,7 @@ def test_what_names_a_way():
 
 
 def test_a_run_counts_its_ways_without_learning_from_them():
-    overrides = (*TINY["independent_ppo"], "task=gymnasium", f"task.id={CORNERS}", "budget.iterations=6")
+    overrides = (*TINY["independent_ppo"], "task=gymnasium", f"task.id={CORNERS}", "budget.iterations=15")
     overrides += ("learner.episodes=8", "learner.learning_rate=0.02", "task.episode_length=30")
     named, plain = fit(*overrides, "task.way=way"), fit(*overrides)
     assert torch.equal(named.policies().weights, plain.policies().weights)

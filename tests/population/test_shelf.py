@@ -23,8 +23,8 @@ def test_a_poor_way_is_dropped_unless_it_was_short_of_time():
     assert 2 not in chosen(places, fitness, [True] * 3)
 
 
-def test_members_fill_up_best_first_and_failed_ones_last():
-    assert chosen([0.0, 0.1, 0.2, 0.3], [torch.nan, 10, 20, 100], [False] * 3) == [3, 2, 1]
+def test_members_fill_up_best_first_and_keep_their_places():
+    assert chosen([0.0, 0.1, 0.2, 0.3], [torch.nan, 10, 20, 100], [False] * 3) == [3, 1, 2]
 
 
 def test_a_full_shelf_drops_the_worse_of_the_two_nearest():

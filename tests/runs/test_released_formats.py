@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,11 @@ def test_it_opens_whole_and_trains_on(run, tmp_path):
     now = {repr(leaf.tolist() if torch.is_tensor(leaf) else leaf) for leaf in tree_leaves(module.state_dict())}
     # Beta is set anew in each iteration, and a scaler's sums take up its old floor.
     kept = {key: value for key, value in saved.items() if key != "beta" and not key.endswith(".sums")}
+    if module.config.learner and module.config.learner.name == "ppo":  # its critics have one more input
+        ppo, observation = module.learner, torch.randn(5, 4, 3)
+        before = replace(ppo.critic, sizes=(3, *ppo.critic.sizes[1:]))(kept["learner.critics"], observation)
+        torch.testing.assert_close(ppo.value(observation, torch.randn(5, 4, 1)), before)
+        kept = {key: value for key, value in kept.items() if not key.endswith(("critics", "mean1", "square1"))}
     if module.config.algorithm.name == "ddm":  # only the learner's state means what it did
         kept = {key: value for key, value in kept.items() if key.startswith(("learner.", "archive."))}
     assert not {repr(leaf.tolist() if torch.is_tensor(leaf) else leaf) for leaf in tree_leaves(kept)} - now
@@ -54,7 +60,9 @@ def test_the_policies_that_restarted_members_gave_up_are_on_the_shelf(tmp_path):
     saved["restarts.has_fallback"][[1, 3]] = True
     torch.save(checkpoint, file)
     module = lit_qd.resume(copy, "budget.iterations=3")
-    assert torch.equal(module.shelf.genotypes(module.learner.actor, "cpu"), saved["restarts.fallback"][[1, 3]])
+    assert torch.equal(
+        module.shelf.genotypes(module.learner.actor, module.member_weights() + 1), saved["restarts.fallback"][[1, 3]]
+    )
     assert train(module).metrics["beta"] == 0
 
 

@@ -117,7 +117,8 @@ def test_reset_starts_all_rows_or_some(cue_run):
 
 @pytest.mark.parametrize("name", ["map_elites", "ddm_td3", "ddm_dqn"])
 def test_a_saved_policy_repeats_its_training_episode(name):
-    module = fit(*TINY[name], "task.memory=true", "budget.iterations=2")
+    more = ["algorithm.restarts=false"] * (name != "map_elites")
+    module = fit(*TINY[name], "task.memory=true", "budget.iterations=2", *more)
     policies, task = module.policies(), module.task.unwrapped
     weights = module.archive.elites()["genotype"] if name == "map_elites" else module.member_weights()
     played = getattr(module, "play_greedy", module.play)(weights[:1])
