@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+from lit_qd.learners.ppo import Ppo
 from lit_qd.networks.spaces import ObservationPart
 from lit_qd.networks.state import ObservationScaler
 from tests.algorithms.envs import WALK, true_return
@@ -42,12 +43,12 @@ def test_scores_do_not_depend_on_units(name):
         assert true_return(best, **sensor) == pytest.approx(best.fitness, abs=0.02)
 
 
-def test_even_ppos_first_update_sees_scaled_observations():
-    first, *others = (
-        trained("ddm_ppo", sensor, "budget.iterations=1", "algorithm.beta=0").learner.weights for sensor in SENSORS
-    )
-    start = module_for(*TINY["ddm_ppo"][:2], *TINY["ddm_ppo"][4:], *WALK, *MEMBERS).learner.weights
-    assert all((other - first).norm() < 0.3 * (first - start).norm() for other in others)
+@pytest.mark.parametrize("sensor", SENSORS)
+def test_even_ppos_first_update_sees_scaled_observations(sensor, monkeypatch):
+    seen, update = [], Ppo.update
+    monkeypatch.setattr(Ppo, "update", lambda self, steps: seen.append(steps.observation) or update(self, steps))
+    trained("ddm_ppo", sensor, "budget.iterations=1")
+    assert 0.5 < seen[0].abs().max() < 10
 
 
 def test_unstandardised_they_do():

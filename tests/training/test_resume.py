@@ -20,12 +20,7 @@ VARIANTS = {
     "noisy_archive": (*TINY["gda_qd"], "task.random_start=true", "algorithm.surrogate.patience=1"),
     "cvt": (*TINY["map_elites"], "archive.kind=cvt", "archive.cells=30"),
     "ddm_late": (*TINY["ddm_td3"], "task.reward_delay=10", "learner.target_steps=3"),
-    "ddm_restarts": (
-        *TINY["ddm_ppo"],
-        "learner.rank_temperature=0.5",
-        "learner.learning_rate=1e-4",
-        "algorithm.optimality=1",
-    ),
+    "ddm_restarts": (*TINY["ddm_ppo"], "task=frozen_lake_4x4"),
     "ddm_td3_restarts": TINY["ddm_td3"],
     "p3s_often": (*TINY["p3s_td3"], "algorithm.period=60"),
     "qd_rl_full": (*TINY["qd_rl_td3"], "algorithm.period=2", "algorithm.archive_size=7"),
