@@ -12,6 +12,7 @@ from lit_qd.collection.collector import Plan
 from lit_qd.collection.episodes import Episodes
 from lit_qd.learners import make_learner
 from lit_qd.learners.base import Bonus
+from lit_qd.population.distinct import random_play
 from lit_qd.population.features import Features
 from lit_qd.population.outline import POINTS, distances
 from lit_qd.population.restarts import Restarts
@@ -96,13 +97,16 @@ class Independent(Population):
         if (restarts := self.restarts) is None:
             return {}
         with self.timed("diversity"):
-            fitness = self.evaluation["fitness"]
+            fitness, as_they_came = self.evaluation["fitness"], bool(self.config.init) and not self.counters.iteration
+            if as_they_came:  # their first episodes are no floor
+                returns = random_play(self.play_greedy, self.member_weights()).fitness[0]
+                restarts.standing.floor = float(distributed.gather(returns).nanmean().nan_to_num())
             if restarts.advance(training.cpu(), fitness, self.counters.iteration, self.progress):
                 outlines = distributed.gather(self.features.outlines(played), dim=1)
                 self.paths.copy_(outlines.mean(1))
                 # A member that is being pushed differs in ways that would not last.
                 offered = self.learner.actor.on_raw(self.member_weights()), fitness, self.paths
-                weights, fitness, paths = (each.cpu()[restarts.push == 0] for each in offered)
+                weights, fitness, paths = (each.cpu()[(restarts.push == 0) | as_they_came] for each in offered)
                 least = restarts.standing.bar(self.settings.optimality - SHELF_MARGIN)
                 self.shelf.add(weights, fitness, paths, least, self.features)
                 restarts.review(self.features(outlines))

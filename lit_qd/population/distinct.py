@@ -54,10 +54,7 @@ def judge_members(
     """
     play, task = Rollout(play.task, play.actor), play.task
     with seeded(0):
-        noise = random_actions((task.episode_length, 2, RANDOM_EPISODES // 2), task.actions, weights.device)
-        # Held actions show how far each observation can go. Only the others are the floor of the returns.
-        noise[:, 1] = noise[:1, 1].sign()
-        chance = play(weights.new_zeros(2, weights.shape[1]), RANDOM_EPISODES // 2, noise)
+        chance = random_play(play, weights)
         returns = chance.fitness[0][chance.fitness[0].isfinite()]
         good = _good(fitness.cpu(), returns.cpu(), optimality)
         if len(good) < 2:
@@ -67,6 +64,14 @@ def judge_members(
         played = play.on_shared_seeds(both, episodes) if task.noisy else play(both)
     kept = distinct_rows(*_paths(play, played, chance))
     return Verdict(good, [good[row] for row in kept], float(returns.mean()))
+
+
+def random_play(play: Rollout, weights: Tensor) -> Episodes:
+    """Random actions, which are the floor of the returns; then held ones, which show how far observations can go."""
+    task = play.task
+    noise = random_actions((task.episode_length, 2, RANDOM_EPISODES // 2), task.actions, weights.device)
+    noise[:, 1] = noise[:1, 1].sign()
+    return play(weights.new_zeros(2, weights.shape[1]), RANDOM_EPISODES // 2, noise)
 
 
 def _good(fitness: Tensor, random_returns: Tensor, optimality: float) -> list[int]:

@@ -153,6 +153,14 @@ def test_members_are_first_scored_as_they_came(source, name):
     torch.testing.assert_close(new.weights, old.weights, atol=1e-5, rtol=1e-4)
 
 
+def test_a_push_cannot_lose_the_policies_that_a_run_started_from(tmp_path):
+    common = (*TINY["ddm_ppo"], "task=point_maze", "learner.learning_rate=0.02", "budget.iterations=15")
+    old = fit(*common, "algorithm=independent", out=tmp_path / "old").policies()
+    new = fit(*common, f"init={tmp_path / 'old'}", "algorithm.beta=1", "budget.iterations=4")
+    assert new.restarts.standing.floor == pytest.approx(new.final_metrics["return_random"], abs=2)
+    assert new.policies().fitness.max() >= old.fitness.max() - 1e-3
+
+
 def test_a_population_takes_good_and_different_elites(source):
     old = lit_qd.load(source("map_elites"))
     task = ("task=point_maze", "learner.hidden=[8]", "algorithm.members=3")
