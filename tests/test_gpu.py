@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 import torch
@@ -18,7 +19,9 @@ from lit_qd.qd.emitters.iso_line import Variation
 from tests.helpers import TINY, fit, module_for, part, train
 
 pytestmark = pytest.mark.gpu
-CUDA = "trainer.accelerator=cuda"
+CUDA, CPU = "trainer.accelerator=cuda", "trainer.accelerator=cpu"
+ROBOT = Path(__file__).parents[1] / "examples" / "robots" / "quadruped.xml"
+PENDULUM = ("task=gymnasium", "task.id=Pendulum-v1", "task.descriptor={observation: [0, 1], bounds: [[-1, 1], [-1, 1]]}")
 CASES = TINY | {
     "ddm_td3_late": (*TINY["ddm_td3"], "task.reward_delay=10", "learner.target_steps=3"),
     "ddm_ppo_ranks": (*TINY["ddm_ppo"], "learner.rank_temperature=0.5"),
@@ -26,7 +29,11 @@ CASES = TINY | {
     "map_elites_noisy": (*TINY["map_elites"], "task.random_start=true"),
     "gda_qd_replays": (*TINY["gda_qd"], "task.random_start=true", "archive.shape=[3,3]", "archive.replay_share=0.9"),
     "gda_qd_memory": (*TINY["gda_qd"], "task.memory=true"),
-    "ddm_td3_hopper": (*TINY["ddm_td3"], "task=hopper"),
+    "gda_qd_robot": (*TINY["gda_qd"], "task=mujoco", f"task.xml={ROBOT}"),
+    "gda_qd_gymnasium": (*TINY["gda_qd"], *PENDULUM),
+    "ddm_td3_hopper": (*TINY["ddm_td3"], "task=hopper", "learner.layer_norm=true"),
+    "ddm_ppo_memory": (*TINY["ddm_ppo"], "task.memory=true"),
+    "ddm_sac": (*TINY["independent_sac"], "algorithm=ddm"),
 }
 
 
@@ -82,6 +89,13 @@ def test_resumes_on_another_device(name, first, second, tmp_path):
     assert torch.equal(resumed.policies().weights, lit_qd.load(tmp_path).weights)
     assert train(resumed).metrics["iteration"] == 8
     assert resumed.metrics["qd_score"] >= before.metrics["qd_score"]
+
+
+@pytest.mark.parametrize("name", ["gda_qd", "ddm_td3", "ddm_ppo"])
+def test_starts_from_a_cpus_run(name, tmp_path):
+    fit(*TINY[name], "budget.iterations=4", out=tmp_path)
+    first, again = (fit(*TINY[name], on, f"init={tmp_path}", "budget.iterations=1") for on in (CUDA, CPU))
+    assert_close(first.policies().fitness.max(), again.policies().fitness.max(), atol=1e-2, rtol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["gda_qd", "ddm_td3", "ddm_ppo"])

@@ -24,7 +24,7 @@ class Td3(OffPolicy):
         super().__init__(task, members, settings, actor.scaled if actor else None)
         observation, action = actor.mlp.sizes[0] if actor else task.observation_size, task.actions.size
         self.actor = actor or Actor(StackedMLP((observation, *settings.hidden, action)), scaled=self.scaled)
-        self.critic = StackedMLP((observation + action, *settings.hidden, 1))
+        self.critic = StackedMLP((observation + action, *settings.hidden, 1), layer_norm=settings.layer_norm)
         self.weights = nn.Parameter(self.actor.mlp.initial(members, GAIN))
         self.critics = nn.Parameter(self.critic.initial(2 * members, GAIN).view(members, 2, -1))
         self.register_buffer("target_weights", self.weights.detach().clone())

@@ -50,6 +50,8 @@ class StackedMLP:
     activation: Literal["relu", "tanh"] = "relu"
     output: Literal["tanh", "clip"] = "tanh"
     """How `bounded` makes actions of a policy's outputs."""
+    layer_norm: bool = False
+    """Whether each hidden layer's sums are standardised, row by row."""
     many: ClassVar[int] = 32
     """From so many networks with a row or two each, other kernels are faster. They round differently."""
 
@@ -109,12 +111,14 @@ class StackedMLP:
     def forward(self, layers: Layers, x: Tensor) -> Tensor:
         """The same on weights that are already split, for loops that reuse them."""
         for index, (weight, bias) in enumerate(layers):
+            if index and self.layer_norm:
+                x = torch.layer_norm(x, x.shape[-1:])
             x = _affine(ACTIVATIONS[self.activation](x) if index else x, weight, bias, self.many)
         return x.float()
 
     def input_slope(self, layers: Layers, x: Tensor) -> Tensor:
         """The gradient of a ReLU network's one output at `x`, in half of autograd's passes over memory."""
-        assert self.activation == "relu" and self.sizes[-1] == 1
+        assert self.activation == "relu" and self.sizes[-1] == 1 and not self.layer_norm
         *hidden, (last, _) = layers
         sums: list[Tensor] = []
         for weight, bias in hidden:

@@ -60,6 +60,8 @@ class Td3Settings(OffPolicySettings, Td3UpdateSettings):
     output_limit: Positive | None = 2.0
     """Outputs beyond this are pulled back. A saturated tanh has no gradient, and can hold a member for good."""
     hold_steps: Count = 10
+    layer_norm: bool = False
+    """In the critics. It bounds the values of actions that were never tried."""
 
 
 class SacSettings(OffPolicySettings):

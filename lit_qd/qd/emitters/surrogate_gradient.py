@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from lit_qd import distributed
+from lit_qd.accelerate import Graphed
 from lit_qd.collection.rollout import Step
 from lit_qd.networks.adam import Adam
 from lit_qd.networks.stacked import StackedMLP
@@ -75,6 +76,7 @@ class SurrogateGradient(Emitter):
         self.critic = Value(settings.count, self.mlp.sizes[0], critic) if critic.steps else None
         self.register_buffer("gain", torch.ones(observation_size))
         self.register_buffer("scales", torch.zeros(2))
+        self._graphed_update = Graphed(self._update, collective=True)
 
     def requests(self, count: int) -> Tensor:
         """`[count, descriptor_size + 1]` in [0, 1]. Half the targets lie near elites, and half anywhere."""
@@ -101,10 +103,13 @@ class SurrogateGradient(Emitter):
             torch.randint(len(starts), states[:, ::START_EVERY].shape[:2]).to(starts.device)
         ]
         for state in states:
-            loss = self.loss(step, state, self.requests(len(state)))
-            self.optimiser.descend(_finite(torch.autograd.grad(loss, self.weights)[0]))
-            losses.append(loss.detach())
+            losses.append(self._graphed_update(state, self.requests(len(state)), step))
         return {"actor_loss": float(distributed.mean(torch.stack(losses).nanmean())), "actor_steps": steps}
+
+    def _update(self, state: Tensor, request: Tensor, step: Step) -> Tensor:
+        loss = self.loss(step, state, request)
+        self.optimiser.descend(_finite(torch.autograd.grad(loss, self.weights)[0]))
+        return loss.detach()
 
     def loss(self, step: Step, state: Tensor, request: Tensor) -> Tensor:
         """Plays a few steps from each state, and trains the critic on them. Tensors are `[time, rows, ...]`."""
