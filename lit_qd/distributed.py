@@ -16,6 +16,8 @@ def in_contact() -> Iterator[None]:
     """Goes round a collective, which fails when another rank has ended."""
     try:
         yield
+    except torch.OutOfMemoryError:
+        raise
     except RuntimeError as error:
         cause = str(error).partition("\n")[0]
         raise RunError(
@@ -31,10 +33,22 @@ def rank() -> int:
     return dist.get_rank() if dist.is_initialized() else 0
 
 
-def share(count: int) -> slice:
-    """This rank's part of `count` items, which the number of ranks must divide."""
-    size = count // world_size()
-    return slice(rank() * size, (rank() + 1) * size)
+def share(count: int, of: int | None = None) -> slice:
+    """This rank's part of `count` items, or the rank `of`'s. Parts differ by one item at most."""
+    own = rank() if of is None else of
+    return slice(own * count // world_size(), (own + 1) * count // world_size())
+
+
+def each(count: int) -> int:
+    """How many every rank takes, so that together they take at least `count`."""
+    return -(-count // world_size())
+
+
+def join_shares(tensor: Tensor) -> None:
+    """In place, each rank's `share` of the rows becomes that rank's."""
+    with in_contact():
+        for owner in range(world_size()):
+            dist.broadcast(tensor[share(len(tensor), owner)], owner)
 
 
 def gather(tensor: Tensor, dim: int = 0) -> Tensor:

@@ -1,5 +1,6 @@
-"""How much memory this process may have, and how much it has."""
+"""The cores and the memory that this process may have, and the memory that it has."""
 
+import os
 import sys
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -14,6 +15,10 @@ GROUPS = Path("/sys/fs/cgroup")
 class Limit(NamedTuple):
     size: int  # bytes
     sentence: str  # with {} for the size
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def installed_memory() -> Limit:

@@ -89,7 +89,7 @@ class Diayn(Population):
             reward = self.reward(steps.reward, skill_reward, replay.stored.fitness[windows.pick])
             return sac.batch(steps._replace(reward=reward)).also_seeing(nn.functional.one_hot(skill, self.members))
 
-        metrics = sac.fit(sample, sac.updates_earned(steps / distributed.world_size()))
+        metrics = sac.fit(sample, sac.updates_earned(steps))
         return metrics | ({"discriminator_loss": float(torch.stack(losses).mean())} if losses else {})
 
 

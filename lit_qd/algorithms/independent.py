@@ -90,8 +90,7 @@ class Independent(Population):
             if self.restarts or self.compares_episodes:
                 self.features.update(episodes)
             bonus, metrics = self.diversify(episodes)
-        steps_each = steps / (self.members * distributed.world_size())
-        return metrics | self.learner.learn(episodes, self.replay, bonus, steps_each)
+        return metrics | self.learner.learn(episodes, self.replay, bonus, steps / self.members)
 
     def review(self, played: Episodes, training: Tensor) -> Metrics:
         if (restarts := self.restarts) is None:

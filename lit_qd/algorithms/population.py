@@ -1,5 +1,6 @@
 """What algorithms with a few members share: scoring them without exploration, every iteration."""
 
+import math
 import warnings
 from collections import Counter
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from torch import Tensor
 from lit_qd import distributed
 from lit_qd.algorithms.results import Scored, may_be_noisy, policies_of
 from lit_qd.collection.episode_replay import EpisodeReplay
-from lit_qd.collection.episodes import Episodes, masked_mean, paths, usable_states
+from lit_qd.collection.episodes import Episodes, masked_mean, of_all_ranks, paths, usable_states
 from lit_qd.collection.rollout import Rollout
 from lit_qd.collection.ways import has_ways, usual_ways
 from lit_qd.errors import InputError
@@ -97,12 +98,14 @@ class Population(Algorithm):
             learner.gaussian = self._formed(learner.gaussian)
         fuse = self.repays_compiling(self.members * learner.settings.episodes)
         self.play, self.play_greedy = Rollout(self.task, explorer, fuse=fuse), Rollout(self.task, actor, fuse=fuse)
-        batch = self.members * learner.settings.episodes * self.task.episode_length
+        episodes, ranks = learner.settings.episodes, 1 if learner.on_policy else self.config.trainer.ranks
+        batch = self.members * math.ceil(episodes / ranks) * ranks * self.task.episode_length
         kept = min(KEPT_STEPS, KEPT_FLOATS // (2 * self.task.state_size + self.task.actions.size))
         capacity = getattr(learner.settings, "buffer_size", max(batch, kept * self.keeps_episodes))
         if capacity < batch:
             raise InputError(f"learner.buffer_size should be at least {batch:,}, the steps of one iteration.")
         self.replay = EpisodeReplay(self.task, capacity, self.members, self.config.replay)
+        self.replay.alike_on_all_ranks = not learner.on_policy
 
     def _formed(self, actor: AnyActor) -> AnyActor:
         return replace(actor, mlp=self.in_chosen_form(actor.mlp))
@@ -120,7 +123,7 @@ class Population(Algorithm):
         self.guard = DivergenceGuard(self.learner)
 
     def learn(self, episodes: Episodes, steps: int) -> Metrics:
-        self.replay.add(episodes)
+        self.replay.add(of_all_ranks(episodes) if self.replay.alike_on_all_ranks else episodes)
         # Ranks update in step, so one whose episodes have all failed holds the others back too.
         all_have_episodes = bool(distributed.gather(episodes.fitness.isfinite().any().view(1)).all())
         metrics = self._guarded_update(episodes, steps) if all_have_episodes else {}

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from lit_qd.machine import usable_cores
 from lit_qd.runs.files import writing
 
 POLL_SECONDS = 0.1
@@ -30,10 +31,6 @@ class Job:
         with log:
             command = [sys.executable, "-P", "-m", "lit_qd", *self.arguments]
             return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment)
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def run_jobs(jobs: list[Job], at_once: int, on_end: Callable[[Job, int], None]) -> int:

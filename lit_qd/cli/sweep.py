@@ -12,10 +12,11 @@ from typing import Any
 
 from lit_qd.cli import fit
 from lit_qd.cli.arguments import output_folder, whole_number
-from lit_qd.cli.jobs import Job, run_jobs, usable_cores
+from lit_qd.cli.jobs import Job, run_jobs
 from lit_qd.cli.sweep_file import ARGUMENTS, Point, SweepFile, read_sweep
 from lit_qd.compose import configure, parse_overrides
 from lit_qd.errors import InputError
+from lit_qd.machine import usable_cores
 from lit_qd.reports.groups import Group, comparable_metrics, experiment_keys, same, shown
 from lit_qd.reports.tables import SCORES
 from lit_qd.runs.folder import RunFolder

@@ -1,9 +1,14 @@
 """Whole episodes, and the scores read off them."""
 
+from functools import partial
+from typing import cast
+
 import torch
 from tensordict import TensorClass
 from torch import Tensor
+from torch.nn.functional import pad
 
+from lit_qd import distributed
 from lit_qd.tasks.base import Task
 from lit_qd.tasks.delay import delayed
 from lit_qd.tasks.episode_functions import EpisodeFunction, one_by_one
@@ -75,6 +80,25 @@ def judged(task: Task, fields: dict[str, Tensor], real: bool = True) -> dict[str
         fields["descriptor"] = applied(descriptor)
         fields["fitness"] = fields["fitness"].where(fields["descriptor"].isfinite().all(-1), torch.nan)
     return fields
+
+
+def padded(episodes: Episodes, time: int) -> Episodes:
+    """To so many steps, as any episode is after its end."""
+    missing, longer = time - episodes.action.shape[2], episodes.clone(recurse=False)
+    longer.state = torch.cat([episodes.state, episodes.state[:, :, -1:].expand(-1, -1, missing, -1)], dim=2)
+    longer.action = pad(episodes.action, (0, 0, 0, missing))
+    longer.reward, longer.alive = pad(episodes.reward, (0, missing)), pad(episodes.alive, (0, missing))
+    return cast(Episodes, longer)
+
+
+def of_all_ranks(episodes: Episodes) -> Episodes:
+    """Each policy's episodes from every rank."""
+    if (ranks := distributed.world_size()) == 1:
+        return episodes
+    time = distributed.gather(episodes.length.new_tensor([episodes.action.shape[2]])).max()
+    policies, each = episodes.length.shape
+    joined = padded(episodes, int(time)).apply(partial(distributed.gather, dim=1), batch_size=[policies, each * ranks])
+    return cast(Episodes, joined)
 
 
 def usable_steps(episodes: Episodes) -> Tensor:

@@ -41,6 +41,8 @@ class Replay:
 
     buffer: ReplayBuffer
     """Made with the first rows, on their device."""
+    alike_on_all_ranks = False
+    """Set by an owner that adds every rank's episodes to it."""
 
     def __init__(self, task: Task, capacity: int, settings: ReplaySettings | None = None) -> None:
         self.capacity = capacity
@@ -121,8 +123,8 @@ class Replay:
     def collect_states(self, device: torch.device) -> list[dict[str, Any]]:
         """Every rank's `state_dict` on rank 0, which keeps their rows as it keeps its own. The others get none."""
         own = self.state_dict()
-        if distributed.world_size() == 1:
-            return [own]
+        if distributed.world_size() == 1 or self.alike_on_all_ranks:
+            return [] if distributed.rank() else [own] * distributed.world_size()  # a file holds it once
         states = distributed.collect(own | {"rows": torch.empty(0)})
         sizes = distributed.gather(torch.tensor([len(self)], device=device)).tolist()
         senders = [rank for rank in range(1, len(states)) if sizes[rank]]

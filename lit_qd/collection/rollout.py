@@ -8,10 +8,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from lit_qd.accelerate import Graphed, fused, one_thread
-from lit_qd.collection.episodes import Episodes, judged, summarise
+from lit_qd.collection.episodes import Episodes, judged, padded, summarise
 from lit_qd.collection.ways import as_bytes
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.stacked import Layers
@@ -160,12 +159,7 @@ def _joined(tiles: Sequence[list[Tensor]]) -> Tensor:
 def _side_by_side(batches: list[Episodes]) -> Episodes:
     """Joins batches along the policy axis. Those that ended early are padded, as any episode is."""
     longest = max(batch.action.shape[2] for batch in batches)
-    for batch in batches:
-        missing = longest - batch.action.shape[2]
-        batch.state = torch.cat([batch.state, batch.state[:, :, -1:].expand(-1, -1, missing, -1)], dim=2)
-        batch.action = pad(batch.action, (0, 0, 0, missing))
-        batch.reward, batch.alive = pad(batch.reward, (0, missing)), pad(batch.alive, (0, missing))
-    joined: Any = torch.cat(batches)  # type: ignore[arg-type]
+    joined: Any = torch.cat([padded(batch, longest) for batch in batches])  # type: ignore[misc]
     return joined
 
 

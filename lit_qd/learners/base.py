@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from lit_qd import distributed
 from lit_qd.collection.collector import Plan
 from lit_qd.collection.episode_replay import Credit, EpisodeReplay
 from lit_qd.collection.episodes import Episodes
@@ -61,12 +62,22 @@ class Learner(Stateful):
         self.updates = 0
         """Minibatch steps, summed over members."""
         self.steps = 0.0
-        """Real steps for each member on each rank."""
+        """Real steps for each member."""
 
     @property
     def explorer(self) -> Actor:
         """How the weights of `explore()` act."""
         return self.actor
+
+    @property
+    def episodes(self) -> int:
+        """That this rank plays an iteration for each member."""
+        return distributed.each(self.settings.episodes)
+
+    @property
+    def rows(self) -> int:
+        """This rank's, in a member's minibatch."""
+        return distributed.each(self.settings.batch_size)
 
     def policies(self) -> Tensor:
         """Each member's policy without exploration, as a genotype of `actor`."""
@@ -77,7 +88,7 @@ class Learner(Stateful):
         raise NotImplementedError
 
     def learn(self, episodes: Episodes, replay: EpisodeReplay, bonus: Bonus | None, steps: float) -> dict[str, float]:
-        """Updates on the new `episodes`, which `replay` already holds. `steps` is their mean over members and ranks."""
+        """Updates on the new `episodes`, which `replay` already holds. `steps`: all ranks', for each member."""
         raise NotImplementedError
 
     def act(self, observation: Tensor, weights: Tensor | None = None) -> Tensor:
@@ -134,4 +145,4 @@ class Learner(Stateful):
 
     @property
     def noise_shape(self) -> tuple[int, int, int]:
-        return self.episode_length, self.members, self.settings.episodes
+        return self.episode_length, self.members, self.episodes

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from lit_qd import distributed
 from lit_qd.accelerate import Graphed
 from lit_qd.collection.collector import Plan
 from lit_qd.collection.episode_replay import EpisodeReplay, Windows
 from lit_qd.collection.episodes import Episodes
 from lit_qd.collection.replay import Transitions
 from lit_qd.learners.base import Bonus, Learner
+from lit_qd.learners.sharing import OwnMembers
 from lit_qd.networks.actor import random_actions
 from lit_qd.networks.stacked import StackedMLP
 from lit_qd.networks.state import ObservationScaler
@@ -47,7 +49,8 @@ class OffPolicy(Learner):
         self, task: Task, members: int, settings: OffPolicySettings, scaled: ObservationScaler | None = None
     ) -> None:
         super().__init__(task, members, settings, scaled)
-        self._graphed_update = Graphed(self.update, collective=True)
+        self.graphed_update = Graphed(self.update, collective=True)
+        self.own_members: OwnMembers | None = None
         self.register_buffer("waiting", torch.zeros(members))
 
     def start_again(self, who: Tensor, fresh: Learner) -> None:
@@ -57,6 +60,15 @@ class OffPolicy(Learner):
     def following(self) -> Tensor:
         """`[members]`, once an actor's update: who follows its critic. A new critic would only undo an actor."""
         return self.waiting.sub_(1).clamp_(min=0) == 0
+
+    @property
+    def shares_members(self) -> bool:
+        """Whether ranks take some members each. Otherwise each takes part of every minibatch."""
+        return 1 < distributed.world_size() <= self.members and self.regulariser is None
+
+    @property
+    def rows(self) -> int:
+        return self.settings.batch_size if self.shares_members else super().rows
 
     def noise(self, progress: float | Tensor) -> Tensor:
         """`[time, members, episodes, actions]`, for `explorer`."""
@@ -72,8 +84,8 @@ class OffPolicy(Learner):
     def explore(self, progress: float | Tensor) -> Plan:
         if self.steps < self.settings.random_steps:
             noise = random_actions(self.noise_shape, self.actions, self.weights.device)
-            return Plan(torch.zeros_like(self.weights), self.settings.episodes, noise)
-        return Plan(self.weights, self.settings.episodes, self.noise(progress))
+            return Plan(torch.zeros_like(self.weights), self.episodes, noise)
+        return Plan(self.weights, self.episodes, self.noise(progress))
 
     def learn(self, episodes: Episodes, replay: EpisodeReplay, bonus: Bonus | None, steps: float) -> dict[str, float]:
         pool = replay.newest(replay.capacity) if bonus is None else bonus.pool
@@ -103,7 +115,7 @@ class OffPolicy(Learner):
 
     def windows(self, replay: EpisodeReplay, pool: Tensor, updates: int) -> Windows:
         settings = self.settings
-        shape = (updates, self.members, settings.batch_size)
+        shape = (updates, self.members, self.rows)
         own_share = settings.own_share if self.members > 1 else 0.0  # one agent may play as several skills
         return replay.windows(pool, shape, settings.target_steps, settings.discount, own_share, self.credit)
 
@@ -114,11 +126,18 @@ class OffPolicy(Learner):
 
     def fit(self, sample: Callable[[int], Batch], updates: int) -> dict[str, float]:
         """Takes `updates` steps; `sample` gives a block of so many minibatches."""
+        if self.shares_members and not (self.own_members and self.own_members.is_of(self)):
+            self.own_members = OwnMembers(self)
+        own = self.own_members if self.shares_members else None
+        update, members = (own.learner.graphed_update, own.rows) if own else (self.graphed_update, slice(None))
         block, losses = max(1, ROWS_AT_ONCE // (self.members * self.settings.batch_size)), []
         for done in range(0, updates, block):
-            for fields in zip(*(field.contiguous() for field in sample(min(block, updates - done))), strict=True):
+            minibatches = sample(min(block, updates - done))
+            for fields in zip(*(field[:, members].contiguous() for field in minibatches), strict=True):
                 self.updates += self.members
-                losses.append(self._graphed_update(Batch(*fields), self.actor_is_due()))
+                losses.append(update(Batch(*fields), self.actor_is_due()))
+        if own:
+            own.exchange()
         return {"value_loss": float(torch.stack(losses).mean())} if losses else {}
 
 

@@ -21,6 +21,9 @@ from lit_qd.networks.state import RunningMoments, standardised
 from lit_qd.settings.learners import PpoSettings
 from lit_qd.tasks.base import Task
 
+COMPARED = 4
+"""A rank's episodes are judged against each other, so it takes this many however many ranks there are."""
+
 
 class Steps(NamedTuple):
     """`[members, rows, size]`; the last four have size 1."""
@@ -57,6 +60,10 @@ class Ppo(Learner):
         self._graphed_update = Graphed(self.update, collective=True)
         self._noise = torch.empty(0)
 
+    @property
+    def episodes(self) -> int:
+        return max(super().episodes, min(self.settings.episodes, COMPARED))
+
     def split(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         """The networks, and the log standard deviations `[members, 1, actions]`."""
         count = self.actor.mlp.parameter_count
@@ -82,7 +89,7 @@ class Ppo(Learner):
             self._noise = -noise.exponential_().log()  # Gumbel noise: the argmax then samples the softmax
         else:
             self._noise = noise.normal_() * self.split(self.weights.detach())[1].exp()
-        return Plan(self.policies(), self.settings.episodes, self._noise)
+        return Plan(self.policies(), self.episodes, self._noise)
 
     def log_probability(self, observation: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         """Of scaled observations: `[members, rows, 1]`, and the mean entropy `[members]`."""
@@ -130,7 +137,7 @@ class Ppo(Learner):
         # Members have unequal numbers of steps but take equally many updates: a short one's order wraps round.
         live, losses = live.flatten(1), []
         minibatches = max(1, round(steps / settings.batch_size))
-        slots = torch.arange(minibatches * settings.batch_size, device=device) % live.sum(1, keepdim=True).clamp(min=1)
+        slots = torch.arange(minibatches * self.rows, device=device) % live.sum(1, keepdim=True).clamp(min=1)
         for _ in range(settings.epochs):
             rows = (torch.rand(live.shape, device=device) + ~live).argsort(1).gather(1, slots)
             for fields in zip(*(at_steps(field, rows).chunk(minibatches, 1) for field in data), strict=True):

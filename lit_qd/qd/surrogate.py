@@ -83,7 +83,7 @@ class Surrogate(nn.Module):
         while step < settings.max_steps and stale != settings.patience:
             steps = min(CHECK_EVERY, settings.max_steps - step)
             self.optimiser.scale_rate(1 - step / settings.max_steps if settings.decay else 1)
-            features, targets = self._examples(self._jolted(draw(steps * settings.batch_size)))
+            features, targets = self._examples(self._jolted(draw(steps * distributed.each(settings.batch_size))))
             for batch in zip(features.chunk(steps, 1), targets.chunk(steps, 1), strict=True):
                 self._graphed_update(*batch)
             step += steps

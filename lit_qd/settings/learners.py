@@ -37,7 +37,7 @@ class LearnerSettings(UpdateSettings):
     final_rate_share: Share = 1.0
     """The learning rate falls linearly to this share of itself at the horizon."""
     episodes: Count = 1
-    """Episodes that each member plays an iteration, on each rank."""
+    """Episodes that each member plays an iteration. Ranks share them out."""
 
 
 class OffPolicySettings(LearnerSettings, ReplayUpdateSettings):

@@ -17,6 +17,7 @@ from lightning.pytorch.plugins.environments import (
 )
 
 from lit_qd.errors import InputError
+from lit_qd.machine import usable_cores
 from lit_qd.settings.config import TrainerSettings
 from lit_qd.training.strategy import PopulationDDP
 
@@ -36,10 +37,7 @@ def make_trainer(settings: TrainerSettings) -> Trainer:
         )
     launcher = _launcher(settings)
 
-    # Lightning tells the ranks that it launches how many threads to take, through the same variable.
-    if settings.threads or "OMP_NUM_THREADS" not in os.environ:
-        torch.set_num_threads(settings.threads or max(1, torch.get_num_threads() // settings.local_ranks))
-        os.environ["OMP_NUM_THREADS"] = str(torch.get_num_threads())
+    _share_cores(settings, launcher)
     if platform.libc_ver()[0] == "glibc":
         _reuse_freed_memory()
     if settings.num_nodes == 1 and sys.platform == "linux":
@@ -61,6 +59,21 @@ def make_trainer(settings: TrainerSettings) -> Trainer:
         enable_progress_bar=False,
         **settings.model_dump(exclude={"accelerator", "strategy", "threads", "precision", "enable_progress_bar"}),
     )
+
+
+def _share_cores(settings: TrainerSettings, launcher: ClusterEnvironment) -> None:
+    given = os.environ.get("OMP_NUM_THREADS")
+    # torchrun sets 1 where it finds none, which would leave a simulator one thread.
+    by_torchrun = isinstance(launcher, TorchElasticEnvironment) and settings.local_ranks > 1 and given == "1"
+    if given and not by_torchrun and not settings.threads:
+        return
+    if isinstance(launcher, SLURMEnvironment) and "SLURM_CPUS_PER_TASK" in os.environ:
+        own = int(os.environ["SLURM_CPUS_PER_TASK"])
+    else:
+        own = (usable_cores() if by_torchrun else torch.get_num_threads()) // settings.local_ranks
+    torch.set_num_threads(settings.threads or max(1, own))
+    # Lightning tells the ranks that it launches how many threads to take, through the same variable.
+    os.environ["OMP_NUM_THREADS"] = str(torch.get_num_threads())
 
 
 def _reuse_freed_memory() -> None:

@@ -16,6 +16,8 @@ import lit_qd
 from lit_qd.errors import InputError, RunError
 from lit_qd.population import restarts
 from lit_qd.runs.folder import RunFolder
+from lit_qd.settings.config import TrainerSettings
+from lit_qd.training import trainer
 from lit_qd.training.signals import Stopped
 from lit_qd.training.strategy import LAUNCHER_PID, PopulationDDP
 from tests.helpers import TINY, module_for, train
@@ -94,6 +96,31 @@ def test_ranks_share_state_split_the_work_and_resume_exactly(name, root):
     assert summary["evaluations"] == sum(length.numel() for length in lengths) + agents
     assert summary["env_steps"] == sum(int(length.sum()) for length in lengths) + 20 * agents
     assert outcome(root / name / "parts") == outcome(root / name / "whole")
+
+
+@pytest.mark.parametrize("name", ["ddm_td3", "dvd_td3", "independent_ppo", "diayn"])
+def test_two_ranks_take_as_many_updates_a_step_as_one(name, root):
+    alone = train(module_for(*CONFIGS[name], "budget.iterations=3")).metrics
+    both = RunFolder(root / name / "whole").summary()
+    assert both["updates"] / both["env_steps"] == pytest.approx(alone["updates"] / alone["env_steps"], rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("environment", "threads"),
+    [
+        ({"TORCHELASTIC_RUN_ID": "1", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}, 6),
+        ({"TORCHELASTIC_RUN_ID": "1", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "OMP_NUM_THREADS": "3"}, None),
+        ({"SLURM_STEP_NUM_TASKS": "2", "SLURM_NTASKS_PER_NODE": "2", "SLURM_CPUS_PER_TASK": "5"}, 5),
+    ],
+)
+def test_a_launchers_ranks_get_their_cores(environment, threads, monkeypatch):
+    chosen = []
+    monkeypatch.setattr(os, "environ", environment | {"SLURM_NTASKS": "2"})
+    monkeypatch.setattr(torch, "set_num_threads", chosen.append)
+    monkeypatch.setattr(trainer, "usable_cores", lambda: 12)
+    monkeypatch.setattr(trainer, "Trainer", lambda **options: None)
+    trainer.make_trainer(TrainerSettings(accelerator="cpu", devices=2))
+    assert chosen == [threads] * bool(threads)
 
 
 @pytest.mark.parametrize("ranks", [[0], [1], [0, 1]])

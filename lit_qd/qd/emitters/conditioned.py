@@ -60,9 +60,7 @@ class ConditionedGradient(Emitter):
     def minibatches(self, updates: int) -> Batch:
         """A reward counts only as far as its episode ended up where it was meant to, so it must not be negative."""
         replay, settings = self.replay, self.settings
-        windows = replay.windows(
-            replay.newest(replay.capacity), (updates, 1, settings.batch_size), 1, settings.discount
-        )
+        windows = replay.windows(replay.newest(replay.capacity), (updates, 1, self.critic.rows), 1, settings.discount)
         reached, wanted = replay.stored.descriptor[windows.pick].chunk(2, dim=-1)
         similarity = (-(reached - wanted).norm(dim=-1) / self.length_scale).exp()
         reward = (windows.transitions.reward + self.archive.offset / self.search.task.episode_length).clamp(min=0)

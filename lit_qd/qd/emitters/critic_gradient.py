@@ -51,7 +51,7 @@ class CriticGradient(Emitter):
         settings = self.settings
 
         def sample(updates: int) -> Batch:
-            steps = self.replay.sample(updates, 1, settings.batch_size, newest=settings.buffer_size)
+            steps = self.replay.sample(updates, 1, self.critic.rows, newest=settings.buffer_size)
             return self.critic.batch(steps._replace(continues=settings.discount * steps.continues))
 
         with self.search.timed("critic"):

@@ -97,7 +97,7 @@ class SurrogateGradient(Emitter):
         """Takes `effort` of its steps through the model `step`, from replayed states and from `starts`."""
         settings, losses = self.settings, []
         self._measure_scales()
-        steps, rows = max(1, round(effort * settings.steps)), settings.count * settings.batch_size
+        steps, rows = max(1, round(effort * settings.steps)), settings.count * distributed.each(settings.batch_size)
         states = self.replay.sample(steps, rows, newest=RECENT_ROWS).state.clone()
         states[:, ::START_EVERY] = starts[
             torch.randint(len(starts), states[:, ::START_EVERY].shape[:2]).to(starts.device)
