@@ -2,13 +2,12 @@
 
 import os
 import shutil
-import subprocess
-import time
 import timeit
 from functools import cache, partial
+from pathlib import Path
 
 import torch
-from timing import CPU, LIT_QD, QUIET, timed_command
+from timing import CPU, QUIET, seconds_until, timed_command
 
 import lit_qd
 from lit_qd.qd.archive import Archive
@@ -27,6 +26,7 @@ SIZES = {
     "small": ("budget.iterations=30",),
     "large": ("archive.shape=[158,158]", "algorithm.batch_size=5120", "budget.iterations=30"),
 }
+ROBOT = ("task=mujoco", f"task.xml={Path(__file__).parents[1] / 'examples/robots/quadruped.xml'}")
 COPIES = {"small": 10, "large": 100}
 PRESETS = (
     "map_elites_point_maze",
@@ -101,19 +101,27 @@ def insertion():
     return "; ".join(f"{side * side:,} cells: {cost(side)}" for side in (50, 500))
 
 
-def first_iteration(scratch, preset):
+def first_iteration(preset):
     """From the command to its first row of metrics. The first of two starts warms the caches."""
-    for start in range(2):
-        folder, began = RunFolder(scratch / f"{preset}{start}"), time.perf_counter()
-        command = [*LIT_QD, "fit", "--config", preset, CPU, "--out", folder.path]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-            while not (folder.metrics_file.exists() and folder.metrics_file.read_text().count("\n") > 1):
-                if process.poll() is not None:
-                    raise SystemExit(f"{preset} ended before its first iteration.")
-                time.sleep(0.05)
-            seconds = time.perf_counter() - began
-            process.kill()
-    return f"{seconds:.1f} s"
+    return f"{[seconds_until(bool, '--config', preset, CPU) for _ in range(2)][1]:.1f} s"
+
+
+def robot(scratch):
+    """Commands on a robot's archive, of the usual run and of one with ten times the episodes."""
+    lines = []
+    for evaluations in (512, 5120):
+        run, common = scratch / f"robot{evaluations}", (CPU, *QUIET, "algorithm=map_elites", *ROBOT)
+        costs = {
+            "fit": timed_command("fit", *common, f"budget.evaluations={evaluations}", "--out", run),
+            "adapt": timed_command("adapt", run, "task.gravity_scale=1.2"),
+            "init": timed_command("fit", *common, f"init={run}", "budget.iterations=1", "--out", f"{run}_again"),
+        }
+        summary = RunFolder(run).summary()
+        lines.append(
+            f"{len(lit_qd.load(run)):,} elites, trained for {summary['seconds']:.0f} s: "
+            + "; ".join(f"{name} {cost}" for name, cost in costs.items())
+        )
+    return "\n    ".join(lines)
 
 
 def cases(scratch):
@@ -127,5 +135,6 @@ def cases(scratch):
         "compare": partial(compare, scratch),
         "sweep": partial(sweep, scratch),
         "python": partial(python, scratch),
+        "robot": partial(robot, scratch),
         "insertion": insertion,
-    } | {f"start_{preset}": partial(first_iteration, scratch, preset) for preset in PRESETS}
+    } | {f"start_{preset}": partial(first_iteration, preset) for preset in PRESETS}

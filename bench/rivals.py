@@ -1,25 +1,29 @@
 """The work that peers do too, side by side."""
 
+import math
 import subprocess
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
-from lightning import Callback
-from timing import CPU, timed_fit
+import torch
+from lightning.pytorch.callbacks import Callback, LambdaCallback
+from timing import CPU, seconds_until, timed_fit
 
 import lit_qd
 from lit_qd.training.trainer import make_trainer
 
+PEERS = Path(__file__).resolve().parent / "peers"
 SCRIPTS = {"qdax": "qdax_rate.py", "stable_baselines3": "sb3_rate.py", "sbx": "sb3_rate.py"}
 FIVE = "algorithm=independent algorithm.evaluation_episodes=1"
 TD3 = "learner=td3 task=half_cheetah algorithm.evaluation_episodes=1 budget.iterations=3"
 # Stable-Baselines3's defaults.
 PPO = "learner=ppo learner.episodes=2 learner.batch_size=64 learner.epochs=10 learner.learning_rate=3e-4"
 DQN = "learner=dqn learner.hidden=[64,64] learner.batch_size=32 learner.updates_per_step=0.25 learner.target_steps=1"
-TRAP = "budget.iterations=5"
+RUNNING = 4500
 
 
 class Work(NamedTuple):
@@ -37,10 +41,10 @@ WORKS = {
     ),
     "map_elites_eager": Work("map_elites_point_maze", "budget.iterations=20 compile=false", "evaluations", 2),
     "pga_me": Work("paper/pga_me_point_maze", "budget.iterations=3", "evaluations", 2, "qdax pga pointmaze 250 1"),
-    "ant_trap": Work("map_elites_ant_trap", TRAP, "evaluations", 1, "qdax me anttrap 200 1"),
-    "ant_trap_1_rank": Work("map_elites_ant_trap", f"{TRAP} trainer.threads=1", "evaluations", 1),
-    "ant_trap_2_ranks": Work("map_elites_ant_trap", f"{TRAP} trainer.threads=1 trainer.devices=2", "evaluations", 1),
+    "pga_me_fp32": Work("paper/pga_me_point_maze", "budget.iterations=3 trainer.precision=32-true", "evaluations", 2),
+    "ant_trap": Work("map_elites_ant_trap", "budget.iterations=5", "evaluations", 1, "qdax me anttrap 200 1"),
     "td3": Work(None, f"algorithm=independent {TD3}", "updates", 2, "sbx TD3 HalfCheetah-v5 1600 256 256"),
+    "td3_fp32": Work(None, f"algorithm=independent {TD3} trainer.precision=32-true", "updates", 2),
     "td3_ddm": Work(None, f"algorithm=ddm {TD3}", "updates", 2),
     "ppo": Work(
         None,
@@ -59,28 +63,71 @@ WORKS = {
 }
 
 
-def peer_rate(peer, pythons):
-    """From the first of `pythons` that has the peer, or None."""
+def peer_figures(script, peer, pythons):
+    """The numbers on the script's last line, and then its seconds, from the first of `pythons` that has the peer."""
     package, *arguments = peer.split()
-    script = Path(__file__).parent / "peers" / SCRIPTS[package]
     for python in pythons:
         if subprocess.call([python, "-c", f"import importlib.util as u; exit(not u.find_spec({package!r}))"]) == 0:
             with tempfile.TemporaryDirectory() as folder:  # MuJoCo leaves a log where it runs.
-                command = [python, script.resolve(), package, *arguments]
-                return float(subprocess.check_output(command, cwd=folder, stderr=subprocess.DEVNULL).split()[-1])
-    return None
+                command, began = [python, PEERS / script, package, *arguments], time.perf_counter()
+                output = subprocess.check_output(command, cwd=folder, stderr=subprocess.DEVNULL, text=True)
+                return *map(float, output.splitlines()[-1].split()), time.perf_counter() - began
+    raise SystemExit(f"{package} is not installed. Name an interpreter that has it, with --peers.")
 
 
-def side_by_side(work, pythons):
-    fit = timed_fit(work.preset, CPU, *work.overrides.split())
-    rate = fit.rate(work.counter, work.skip)
-    line = f"{rate:,.5g} {work.counter}/s, {fit.cost.megabytes:,.0f} MB ({fit.shares(work.skip)})"
-    if work.peer:
-        theirs = peer_rate(work.peer, pythons)
-        line += f"; {work.peer.split()[0]} " + (
-            f"{theirs:,.5g}: {rate / theirs:.2f}x" if theirs else "is not installed"
-        )
-    return line
+def side_by_side(work, pythons, runs):
+    """Medians of runs that take turns."""
+    ours, theirs, package = [], [], work.peer.partition(" ")[0]
+    for _ in range(runs):
+        fit = timed_fit(work.preset, CPU, *work.overrides.split())
+        ours.append(fit.rate(work.counter, work.skip))
+        if package:
+            theirs.append(peer_figures(SCRIPTS[package], work.peer, pythons)[-2])
+    line = f"{median(ours):,.5g} {work.counter}/s, {fit.cost.megabytes:,.0f} MB ({fit.shares(work.skip)})"
+    return line + (f"; {package} {median(theirs):,.5g}: {median(ours) / median(theirs):.2f}x" if theirs else "")
+
+
+def wait_for_qdaxs_score(pythons, runs):
+    """Its score at 250,000 evaluations, on its own problem: random starts, and each elite's first score."""
+    peer = [peer_figures("qdax_rate.py", "qdax me pointmaze 250 485", pythons) for _ in range(runs)]
+    score, _, theirs = map(median, zip(*peer, strict=True))
+    own = "--config map_elites_point_maze task.random_start=true archive.replay_share=0 budget.evaluations=1e6"
+    waits = [
+        seconds_until(lambda row: float(row["qd_score"]) >= score, *own.split(), CPU, f"seed={seed}") or math.inf
+        for seed in range(10, 10 + runs)
+    ]
+    return f"{score:,.0f} after {median(waits):.1f} s; qdax {theirs:.1f} s: {median(waits) / theirs:.2f} of its time"
+
+
+def wait_for_five_cheetahs(pythons, runs):
+    """Until each of five policies has played an episode of 4,500. The peer trains them one after another."""
+
+    def own(seed):
+        began, best = time.perf_counter(), torch.full((5,), -math.inf)
+
+        def check(trainer, module, *_):
+            trainer.should_stop = bool((best.clamp_(min=module.evaluation["fitness"]) >= RUNNING).all())
+
+        overrides = ("algorithm=independent", CPU, "budget.env_steps=1.5e6", "archive.replays=0", f"seed={seed}")
+        module = lit_qd.build(lit_qd.configure("ddm_td3_half_cheetah", *overrides))
+        module.callbacks.append(LambdaCallback(on_train_batch_end=check))
+        make_trainer(module.config.trainer).fit(module)
+        return time.perf_counter() - began if best.min() >= RUNNING else math.inf
+
+    seeds = range(10, 10 + runs)
+    ours = median(map(own, seeds))
+    peer = [peer_figures("sb3_wait.py", f"sbx {RUNNING} {seed}", pythons) for seed in seeds]
+    steps, each = map(median, zip(*peer, strict=True))
+    return f"{ours:.0f} s; sbx {each:.0f} s and {steps:,.0f} steps for one: {ours / (5 * each):.2f} of its time"
+
+
+def two_ranks(preset, overrides, score):
+    """Against one rank, at one budget and with one thread each."""
+    one, two = (
+        timed_fit(preset, CPU, *overrides.split(), "trainer.threads=1", f"trainer.devices={ranks}").rows[-1]
+        for ranks in (1, 2)
+    )
+    return f"{score} {two[score]:,.0f} against {one[score]:,.0f}, {one['seconds'] / two['seconds']:.2f}x as fast"
 
 
 class BareReplay(Callback):
@@ -111,7 +158,11 @@ def ant_against_bare_physics():
     return f"{ours:,.0f} env_steps/s; a bare loop {theirs:,.0f}: {ours / theirs:.0%}"
 
 
-def cases(pythons):
-    return {name: partial(side_by_side, work, pythons) for name, work in WORKS.items()} | {
-        "ant": ant_against_bare_physics
+def cases(pythons, runs):
+    return {name: partial(side_by_side, work, pythons, runs) for name, work in WORKS.items()} | {
+        "ant": ant_against_bare_physics,
+        "wait_point_maze": partial(wait_for_qdaxs_score, pythons, runs),
+        "wait_half_cheetah": partial(wait_for_five_cheetahs, pythons, runs),
+        "ranks_gda_qd": partial(two_ranks, "gda_qd_ant_trap", "budget.evaluations=4096 archive.replays=0", "qd_score"),
+        "ranks_ddm_td3": partial(two_ranks, "ddm_td3_half_cheetah", "budget.env_steps=200_000", "return_mean"),
     }

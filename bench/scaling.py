@@ -6,6 +6,7 @@ from timing import CPU, timed_fit
 
 SKIP = 1
 BATCHES = "task=point_walls budget.iterations=6"
+NOISY = "task=point_maze task.random_start=true task.episode_length=50"
 MEMBERS = "task=point_maze task.episode_length=25 budget.iterations=4"
 OFF_POLICY = f"{MEMBERS} learner.random_steps=0 learner.updates_per_step=0.25"
 DQN = "learner=dqn task=gymnasium task.id=MountainCar-v0 task.episode_length=25 budget.iterations=4"
@@ -20,13 +21,26 @@ BY_MEMBERS = {"members": "algorithm.members=50", "length": "task.episode_length=
 SETUPS = {
     **{
         name: (f"algorithm={name} {BATCHES}", BY_BATCH)
-        for name in ("map_elites", "pga_me", "da_qd", "gda_qd", "es", "ns_es", "nsr_es", "nsra_es")
+        for name in (
+            "map_elites",
+            "cma_mae",
+            "pga_me",
+            "dcrl_me",
+            "da_qd",
+            "gda_qd",
+            "es",
+            "ns_es",
+            "nsr_es",
+            "nsra_es",
+        )
     },
+    "map_elites_replays": (f"algorithm=map_elites {BATCHES} {NOISY}", BY_BATCH),
     "map_elites_compiled": (f"algorithm=map_elites {BATCHES} compile=true", BY_BATCH),
     **{
         f"{name}_ppo": (f"algorithm={name} learner=ppo {MEMBERS}", BY_MEMBERS)
         for name in ("independent", "ddm", "dvd", "p3s", "qd_rl")
     },
+    "ddm_ppo_memory": (f"algorithm=ddm learner=ppo {MEMBERS} task.memory=true", BY_MEMBERS),
     "ddm_td3": (f"algorithm=ddm learner=td3 {OFF_POLICY}", BY_MEMBERS),
     "ddm_dqn": (f"algorithm=ddm {DQN}", BY_MEMBERS),
     **{name: (f"algorithm={name} learner=sac {OFF_POLICY}", BY_MEMBERS) for name in ("diayn", "smerl")},

@@ -1,5 +1,6 @@
 """Clocks for the benchmarks: whole commands, and runs of `fit` by their own metrics."""
 
+import csv
 import subprocess
 import sys
 import tempfile
@@ -58,6 +59,21 @@ def timed_command(*arguments):
     if result.returncode:
         sys.exit(f"{' '.join(map(str, arguments))} failed:\n{result.stderr}")
     return Cost(time.perf_counter() - began, int(result.stdout.split()[-1]) / 1024)
+
+
+def seconds_until(reached, *arguments):
+    """From the command `fit` to the first row of metrics that has `reached`, or None if there is none."""
+    with tempfile.TemporaryDirectory() as out:
+        folder, began = RunFolder(out), time.perf_counter()
+        command = [*LIT_QD, "fit", *arguments, *QUIET, "--out", out]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+            while process.poll() is None:
+                time.sleep(0.1)
+                lines = folder.metrics_file.read_text().split("\n")[:-1] if folder.metrics_file.exists() else []
+                if len(lines) > 1 and reached(next(csv.DictReader([lines[0], lines[-1]]))):
+                    process.kill()
+                    return time.perf_counter() - began
+    return None
 
 
 def timed_fit(preset, *overrides):

@@ -22,10 +22,6 @@ pytestmark = pytest.mark.gpu
 CUDA, CPU = "trainer.accelerator=cuda", "trainer.accelerator=cpu"
 ROBOT = Path(__file__).parents[1] / "examples" / "robots" / "quadruped.xml"
 PENDULUM = ("task=gymnasium", "task.id=Pendulum-v1", "task.descriptor={observation: [2], bounds: [[-8, 8]]}")
-    "task=gymnasium",
-    "task.id=Pendulum-v1",
-    "task.descriptor={observation: [0, 1], bounds: [[-1, 1], [-1, 1]]}",
-)
 CASES = TINY | {
     "ddm_td3_late": (*TINY["ddm_td3"], "task.reward_delay=10", "learner.target_steps=3"),
     "ddm_ppo_ranks": (*TINY["ddm_ppo"], "learner.rank_temperature=0.5"),

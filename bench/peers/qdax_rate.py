@@ -1,4 +1,7 @@
-"""QDax's evaluations a second. Usage: python qdax_rate.py qdax me|pga ENV EPISODE_LENGTH GENERATIONS"""
+"""QDax's last QD-score, and its evaluations a second.
+
+Usage: python qdax_rate.py qdax me|pga ENV EPISODE_LENGTH GENERATIONS
+"""
 
 import sys
 import time
@@ -8,6 +11,7 @@ import jax
 from qdax.core.containers.mapelites_repertoire import compute_euclidean_centroids
 from qdax.core.emitters import mutation_operators, pga_me_emitter, standard_emitters
 from qdax.core.map_elites import MAPElites
+from qdax.tasks.brax.v1 import reward_offset
 from qdax.tasks.brax.v1.env_creators import create_default_brax_task_components
 from qdax.utils.metrics import default_qd_metrics
 
@@ -23,7 +27,7 @@ if algorithm == "pga":
     emitter = pga_me_emitter.PGAMEEmitter(settings, network, env, vary)
 else:
     emitter = standard_emitters.MixingEmitter(None, vary, 1.0, BATCH)
-elites = MAPElites(scoring, emitter, partial(default_qd_metrics, qd_offset=0))
+elites = MAPElites(scoring, emitter, partial(default_qd_metrics, qd_offset=reward_offset[task] * length))
 
 genotypes = jax.vmap(network.init, (0, None))(
     jax.random.split(next(keys), BATCH), jax.numpy.zeros(env.observation_size)
@@ -31,6 +35,6 @@ genotypes = jax.vmap(network.init, (0, None))(
 state = elites.init(genotypes, compute_euclidean_centroids((50, 50), *env.descriptor_limits), next(keys))[:2]
 generation, ends = jax.jit(elites.update), []
 for key in keys:  # The first one compiles, and is left out.
-    state = jax.block_until_ready(generation(*state, key))[:2]
+    *state, metrics = jax.block_until_ready(generation(*state, key))
     ends.append(time.perf_counter())
-print(BATCH * (len(ends) - 1) / (ends[-1] - ends[0]))
+print(metrics["qd_score"], BATCH * (len(ends) - 1) / (ends[-1] - ends[0]))

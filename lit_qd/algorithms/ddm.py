@@ -14,6 +14,7 @@ from lit_qd.diversity.matrix import kernel_gain, log_det_slope
 from lit_qd.diversity.reader import Reader
 from lit_qd.diversity.sampling import heated_probabilities
 from lit_qd.learners.base import Bonus
+from lit_qd.learners.ranking import wins
 from lit_qd.networks.state import standardised
 from lit_qd.runs.policies import Policies
 from lit_qd.seeding import seeded
@@ -30,6 +31,10 @@ EPSILON = 0.03
 MEMORY, MEMORY_LENGTH, NOTES = 200, 0.35, 100
 """Earlier rows: how many, the length of their kernel, and how often in a run they are noted."""
 AVOIDED = 25
+GOOD_LEAD = 0.5
+"""A poorer episode is a member's stray, and imitating it leads back to that member's way."""
+STEP_WEIGHT, EPISODE_WEIGHT = 1.5, 0.3
+"""Off policy: of a step's part in log det S, and of its episode's novelty, each at unit spread."""
 
 
 class Ddm(Independent):
@@ -107,14 +112,14 @@ class Ddm(Independent):
 
         def by_step(steps: Transitions) -> Tensor:
             apart = (direction * features(features.steps(steps.next_state, steps.action))).sum(-1)
-            return torch.where(std > 1e-9, 1.5 * (apart - mean) / std, 0.0)
+            return torch.where(std > 1e-9, STEP_WEIGHT * (apart - mean) / std, 0.0)
 
-        return Bonus(pool, 0.3 * standardised(novelty), beta, by_step)
+        return Bonus(pool, EPISODE_WEIGHT * standardised(novelty), beta, by_step)
 
     def heated(self, pool: Tensor, apart: Tensor, novelty: Tensor) -> Tensor:
         """`[members, pool]`. Of a member's own episodes, the one that is best and most different gets nearly all."""
         own, returns = self.replay.owned(pool), self.replay.stored.fitness[pool]
-        rank = own.double() @ (returns - returns.unsqueeze(1)).sign().double()
+        rank = wins(returns, own)
         diversity = standardised(0.5 * standardised(apart, own) + standardised(novelty, own), own)
         worth = standardised(diversity + standardised(rank, own), own)
         return standardised((2 * worth / self.settings.temperature).masked_fill(~own, -torch.inf).softmax(1), own)
@@ -130,6 +135,8 @@ class Ddm(Independent):
         for member, lead in zip(
             members, self.leads.find(len(members), replay, self.features, held, quality), strict=True
         ):
+            if lead.quality < GOOD_LEAD:
+                continue
             weights[member] = imitating(learner, weights[member, None], replay, lead)[0]
             replay.stored.member[lead.episodes] = member
             self.restarts.ease(member, lead.quality)  # a push would only drive it off a good lead

@@ -17,6 +17,7 @@ from lit_qd.population.features import Features
 from lit_qd.population.outline import POINTS, distances
 from lit_qd.population.restarts import Restarts
 from lit_qd.population.shelf import Shelf, choose
+from lit_qd.qd.scoring import finite_mean
 from lit_qd.seeding import SEEDS, draw_seed, seeded
 from lit_qd.settings.config import Config
 from lit_qd.settings.population import IndependentSettings, MemberSettings
@@ -123,7 +124,8 @@ class Independent(Population):
             on_progress(0.0)
             with seeded(seed):
                 played = self.played_alike(batch, episodes)
-            returns.append(distributed.gather(played.fitness, dim=1).nanmean(1).cpu())
+            fitness = distributed.gather(played.fitness, dim=1)
+            returns.append(finite_mean(fitness, fitness).cpu())
             outlines.append(self.features(distributed.gather(self.features.outlines(played), dim=1)))
         apart, late = distances(torch.cat(outlines)).cpu(), self.restarts.short_of_time()
         return weights[choose(apart, torch.cat(returns), floor, self.settings.optimality, late)]

@@ -254,30 +254,40 @@ class Population(Algorithm):
                 "No member has a way. Either none succeeds yet, or task.way is not a key of the environment's info.",
                 stacklevel=1,
             )
-        result = self._as_they_stand()
-        metrics: Metrics = {}
-        if (weights := self.handed_over(on_progress)) is not None:
-            scores, routes, metrics = self._scored(self.played_alike(weights, self.settings.evaluation_episodes))
-            result = Result(weights, scores, routes)
-        if self.config.archive.replays != 0 and may_be_noisy(self.task):
-            labeller = Labeller(self.play_greedy, result.weights, LABELLING_BATCH, on_progress)
-            if found := label_members(labeller, self.task.noisy, self.counters.evaluations):
-                labels, best, further = found
-                result = result._replace(scores=result.scores | further, fresh=Scored(labels, "fresh", best))
-                metrics |= {name: _highest(values) for name, values in further.items()} | {
-                    "return_mean": float(labels.fitness.nanmean()),
-                    "return_best": float(labels.fitness[best]),
-                    "labelling_episodes": labeller.played,
-                }
+        result, chosen = self._chosen(on_progress)
+        result, labelled = self._labelled(result, on_progress)
         self._results = {self.counters.iteration: result}
+        return chosen | labelled | self._judged(result)
 
+    def _chosen(self, on_progress: Callable[[float], None]) -> tuple[Result, Metrics]:
+        if (weights := self.handed_over(on_progress)) is None:
+            return self._as_they_stand(), {}
+        scores, routes, metrics = self._scored(self.played_alike(weights, self.settings.evaluation_episodes))
+        return Result(weights, scores, routes), metrics
+
+    def _labelled(self, result: Result, on_progress: Callable[[float], None]) -> tuple[Result, Metrics]:
+        """With fresh episodes' scores, on a noisy task."""
+        if self.config.archive.replays == 0 or not may_be_noisy(self.task):
+            return result, {}
+        labeller = Labeller(self.play_greedy, result.weights, LABELLING_BATCH, on_progress)
+        if not (found := label_members(labeller, self.task.noisy, self.counters.evaluations)):
+            return result, {}
+        labels, best, further = found
+        metrics = {name: _highest(values) for name, values in further.items()} | {
+            "return_mean": float(labels.fitness.nanmean()),
+            "return_best": float(labels.fitness[best]),
+            "labelling_episodes": labeller.played,
+        }
+        return result._replace(scores=result.scores | further, fresh=Scored(labels, "fresh", best)), metrics
+
+    def _judged(self, result: Result) -> Metrics:
         fitness = result.fresh.labels.fitness if result.fresh else result.scores["fitness"]
         least, most = JUDGING_EPISODES
         episodes = min(most, max(least, int(JUDGING_SHARE * self.counters.evaluations / self.members)))
         optimality = getattr(self.settings, "optimality", OPTIMALITY)
         with known_noisy(self.task) if result.fresh else nullcontext():
             verdict = judge_members(self.play_greedy, result.weights, fitness, episodes, optimality)
-        return metrics | verdict.metrics
+        return verdict.metrics
 
     def policies(self) -> Policies:
         task, result = self.task, self._results.get(self.counters.iteration) or self._as_they_stand()

@@ -20,7 +20,7 @@ from lit_qd.networks.state import ObservationScaler
 from lit_qd.settings.learners import OffPolicySettings
 from lit_qd.tasks.base import Task
 
-CRITIC_LEAD = 100
+RESTART_WAIT = 100
 """The updates that a restarted actor sits out."""
 ROWS_AT_ONCE = 2**16
 """Many minibatches are drawn together, since a draw costs as much as a small update."""
@@ -55,7 +55,7 @@ class OffPolicy(Learner):
 
     def start_again(self, who: Tensor, fresh: Learner) -> None:
         super().start_again(who, fresh)
-        self.waiting.masked_fill_(who, CRITIC_LEAD)
+        self.waiting.masked_fill_(who, RESTART_WAIT)
 
     def following(self) -> Tensor:
         """`[members]`, once an actor's update: who follows its critic. A new critic would only undo an actor."""

@@ -6,14 +6,19 @@ from torch import Tensor
 from lit_qd.networks.state import standardised
 
 
+def wins(scores: Tensor, among: Tensor) -> Tensor:
+    """How many of those in the mask `among` each score beats, less how many beat it. Members may share `scores`."""
+    beats = (scores.unsqueeze(-2) - scores.unsqueeze(-1)).sign().nan_to_num(0)
+    return (among.unsqueeze(-2).double() @ beats.double()).squeeze(-2)
+
+
 def ranked_returns(reward: Tensor, discount: float, finite: Tensor) -> Tensor:
     """Each discounted return's standardised rank among its member's, so a large penalty cannot drown small gains.
 
     `reward` is `[members, episodes, time]`.
     """
     returns = (reward * discount ** torch.arange(reward.shape[2], device=reward.device)).sum(-1)
-    wins = (returns.unsqueeze(2) - returns.unsqueeze(1)).sign() * finite.unsqueeze(1)
-    return standardised(wins.nansum(-1), finite)
+    return standardised(wins(returns, finite), finite)
 
 
 def favouring_the_best(scores: Tensor, temperature: float, finite: Tensor) -> Tensor:

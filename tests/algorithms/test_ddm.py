@@ -95,6 +95,15 @@ def test_a_lead_is_a_good_episode_unlike_the_held_way_and_a_member_can_follow_it
     assert module.play_greedy(learner.split(weights)[0]).state[0, 0, -1, 0] < -0.5
 
 
+@pytest.mark.parametrize(("quality", "followed"), [(0.2, False), (0.9, True)])
+def test_only_a_good_lead_is_followed(quality, followed, monkeypatch):
+    module = on("Pads", "budget.iterations=3")
+    monkeypatch.setattr(module.restarts.standing, "quality", lambda returns: torch.full_like(returns, quality))
+    before = module.learner.weights.detach().clone()
+    module.begin_tries(torch.arange(module.members) == 1)
+    assert (module.learner.weights != before).any(1).nonzero().flatten().tolist() == [1] * followed
+
+
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_at_beta_0_and_without_restarts_it_is_the_control_bit_for_bit(learner):
     def weights(*overrides):
