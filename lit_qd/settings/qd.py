@@ -94,6 +94,9 @@ class GoalActorSettings(Settings):
     """Rollouts for each actor in a step."""
     learning_rate: Positive = 2e-3
     discount: Annotated[Share, Field(lt=1)] = 0.97
+    critic: bool | None = None
+    """Whether a critic values what lies beyond a rollout. Default: for a mean descriptor, and not for a final one,
+    where the distance to the target says more than a young critic does."""
 
 
 class CmaSettings(Settings):

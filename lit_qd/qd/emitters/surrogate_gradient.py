@@ -73,7 +73,8 @@ class SurrogateGradient(Emitter):
         self.mlp = replace(search.actor.mlp, sizes=(observation_size + len(self.archive.cells.bounds) + 1, *rest))
         self.weights = nn.Parameter(self.mlp.initial(settings.count, gain=3**-0.5))
         self.optimiser = Adam([self.weights], settings.learning_rate, max_norm=1.0, betas=(0.7, 0.95))
-        self.critic = Value(settings.count, self.mlp.sizes[0], critic) if critic.steps else None
+        valued = search.task.descriptor_reduce == "mean" if settings.critic is None else settings.critic
+        self.critic = Value(settings.count, self.mlp.sizes[0], critic) if valued and critic.steps else None
         self.register_buffer("gain", torch.ones(observation_size))
         self.register_buffer("scales", torch.zeros(2))
         self._graphed_update = Graphed(self._update, collective=True)
