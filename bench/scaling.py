@@ -11,6 +11,8 @@ MEMBERS = "task=point_maze task.episode_length=25 budget.iterations=4"
 OFF_POLICY = f"{MEMBERS} learner.random_steps=0 learner.updates_per_step=0.25"
 DQN = "learner=dqn task=gymnasium task.id=MountainCar-v0 task.episode_length=25 budget.iterations=4"
 
+ARCHIVES = ("map_elites", "cma_mae", "pga_me", "dcrl_me", "da_qd", "gda_qd", "es", "ns_es", "nsr_es", "nsra_es")
+
 BY_BATCH = {
     "batch": "algorithm.batch_size=5120",
     "cells": "archive.shape=[158,158]",
@@ -19,21 +21,7 @@ BY_BATCH = {
 BY_MEMBERS = {"members": "algorithm.members=50", "length": "task.episode_length=250"}
 
 SETUPS = {
-    **{
-        name: (f"algorithm={name} {BATCHES}", BY_BATCH)
-        for name in (
-            "map_elites",
-            "cma_mae",
-            "pga_me",
-            "dcrl_me",
-            "da_qd",
-            "gda_qd",
-            "es",
-            "ns_es",
-            "nsr_es",
-            "nsra_es",
-        )
-    },
+    **{name: (f"algorithm={name} {BATCHES}", BY_BATCH) for name in ARCHIVES},
     "map_elites_replays": (f"algorithm=map_elites {BATCHES} {NOISY}", BY_BATCH),
     "map_elites_compiled": (f"algorithm=map_elites {BATCHES} compile=true", BY_BATCH),
     **{

@@ -39,9 +39,17 @@ HELD_OUT = {
 }
 TASKS = TUNED | HELD_OUT
 METHODS = {name: (f"algorithm={name}",) for name in ("gda_qd", "da_qd", "map_elites", "cma_mae", "dcrl_me")}
-METHODS["no_critic"] = ("algorithm=gda_qd", "algorithm.critic.steps=0")
+METHODS["no_critic"] = ("algorithm=gda_qd", "algorithm.actor.critic=false")
+METHODS["always_critic"] = ("algorithm=gda_qd", "algorithm.actor.critic=true")
+WITH_CRITIC = ("half_cheetah", "walker2d", "hopper", "ant")
+"""By default, since their descriptors are means."""
 SCORES = ("qd_score", "coverage", "max_fitness")
 KEY = ("task", "method", "evaluations", "seed")
+
+
+def same_as(task, method):
+    """An ablation that changes nothing on a task is GDA-QD's own run."""
+    return "gda_qd" if method == ("always_critic" if task in WITH_CRITIC else "no_critic") else method
 
 
 def run(task, method, evaluations, seed):
@@ -55,7 +63,9 @@ def run(task, method, evaluations, seed):
 def table(found, tasks, methods, evaluations, seeds):
     """Median QD-scores, in Markdown. The last row is the geometric mean of each method's over the first's."""
     scores = {
-        (task, method): median(float(found[task, method, str(evaluations), str(seed)]["qd_score"]) for seed in seeds)
+        (task, method): median(
+            float(found[task, same_as(task, method), str(evaluations), str(seed)]["qd_score"]) for seed in seeds
+        )
         for task, method in product(tasks, methods)
     }
     rows = [[task, *(f"{scores[task, method] / 1e3:.1f}k" for method in methods)] for task in tasks]
@@ -69,7 +79,8 @@ def main():
     parser.add_argument("--evaluations", type=int, default=2560)
     given = parser.parse_args()
     methods, seeds = (["gda_qd", "map_elites"], given.seeds[:1]) if given.quick else (given.methods, given.seeds)
-    wanted = [(task, method, given.evaluations, seed) for seed, task, method in product(seeds, given.tasks, methods)]
+    runs = product(seeds, given.tasks, methods)
+    wanted = dict.fromkeys((task, same_as(task, method), given.evaluations, seed) for seed, task, method in runs)
     print(table(measure(RESULTS, KEY, run, wanted, given), given.tasks, methods, given.evaluations, seeds))
 
 

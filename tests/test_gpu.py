@@ -25,6 +25,7 @@ PENDULUM = ("task=gymnasium", "task.id=Pendulum-v1", "task.descriptor={observati
 CASES = TINY | {
     "ddm_td3_late": (*TINY["ddm_td3"], "task.reward_delay=10", "learner.target_steps=3"),
     "ddm_ppo_ranks": (*TINY["ddm_ppo"], "learner.rank_temperature=0.5"),
+    "gda_qd_valued": (*TINY["gda_qd"], "algorithm.actor.critic=true"),
     "gda_qd_ant": (*TINY["gda_qd"], "task=ant_trap"),
     "map_elites_noisy": (*TINY["map_elites"], "task.random_start=true"),
     "gda_qd_replays": (*TINY["gda_qd"], "task.random_start=true", "archive.shape=[3,3]", "archive.replay_share=0.9"),

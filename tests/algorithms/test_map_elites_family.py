@@ -25,12 +25,26 @@ SURROGATE = "algorithm.surrogate={hidden: [32, 32], members: 1, frequencies: 4, 
 
 def test_gda_qd_is_made_of_a_surrogate_and_a_critic():
     for name, parts in {
-        "gda_qd": {"surrogate", "critic"},
+        "gda_qd": {"surrogate"},
+        "gda_qd_critic": {"surrogate", "critic"},
         "da_qd": {"surrogate"},
         "pga_me": {"critic"},
         "map_elites": set(),
     }.items():
         assert {"surrogate", "critic"} & dict(module_for(*TINY[name]).named_children()).keys() == parts
+
+
+@pytest.mark.parametrize(
+    ("overrides", "valued"),
+    [
+        (["task=hopper"], True),
+        (["task=hopper", "task.descriptor=position"], False),
+        (["task=hopper", "algorithm.actor.critic=false"], False),
+        (["algorithm.actor.critic=true"], True),
+    ],
+)
+def test_actors_have_a_critic_for_a_mean_descriptor_unless_told(overrides, valued):
+    assert (module_for(*TINY["gda_qd"], *overrides).critic is not None) == valued
 
 
 def test_a_batch_has_the_stated_shares_and_no_repeats():
