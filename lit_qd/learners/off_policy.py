@@ -24,6 +24,8 @@ RESTART_WAIT = 100
 """The updates that a restarted actor sits out."""
 ROWS_AT_ONCE = 2**16
 """Many minibatches are drawn together, since a draw costs as much as a small update."""
+FLOATS_AT_ONCE = 2**21
+"""Of their observations, on a CPU. A larger block falls out of the cache, and its memory is paged in anew each time."""
 
 
 class Batch(NamedTuple):
@@ -130,7 +132,8 @@ class OffPolicy(Learner):
             self.own_members = OwnMembers(self)
         own = self.own_members if self.shares_members else None
         update, members = (own.learner.graphed_update, own.rows) if own else (self.graphed_update, slice(None))
-        block, losses = max(1, ROWS_AT_ONCE // (self.members * self.settings.batch_size)), []
+        rows = min(ROWS_AT_ONCE, FLOATS_AT_ONCE // len(self.scaled.mean)) if self.weights.is_cpu else ROWS_AT_ONCE
+        block, losses = max(1, rows // (self.members * self.settings.batch_size)), []
         for done in range(0, updates, block):
             minibatches = sample(min(block, updates - done))
             for fields in zip(*(field[:, members].contiguous() for field in minibatches), strict=True):
