@@ -42,7 +42,7 @@ MEANINGS = {
     "pseudo_task_loss": "The encoder's loss in its pseudo-task",
     "sampled_return_mean": "Mean return of the episodes that the encoder was shown",
     "beta": "The weight on diversity, averaged over members",
-    "lambda": "The weight of diversity's gradient",
+    "lambda": "The product of S's diagonal, which det_s cannot exceed",
     "imagined_descriptor_error": "How far the last batch ended from where the surrogate foretold",
     "imagined_return_correlation": "Correlation of the last batch's imagined and real returns",
     "imagination_rounds": "Imagined generations in the last iteration",
