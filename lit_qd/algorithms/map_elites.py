@@ -18,7 +18,7 @@ from lit_qd.settings.config import Config
 from lit_qd.settings.custom import import_subclass, with_emitter_settings
 from lit_qd.settings.qd import MapElitesSettings
 from lit_qd.tasks.base import Task
-from lit_qd.training.module import Metrics
+from lit_qd.training.module import Metrics, as_number
 
 
 class EmitterLoop(ArchiveSearch):
@@ -57,7 +57,7 @@ class EmitterLoop(ArchiveSearch):
         self.keep(episodes)
         if not was_empty:
             told = tell_all(self.emitter, results)
-            return metrics | {name: value.item() if hasattr(value, "item") else value for name, value in told.items()}
+            return metrics | {name: as_number(name, value) for name, value in told.items()}
         metrics |= {"children_random": len(results.added), "added_random": int(results.added.sum())}
         return self._begin(metrics)
 

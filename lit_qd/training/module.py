@@ -60,7 +60,7 @@ class Counters:
     seconds: float = 0.0
 
 
-def _number(name: str, value: Any) -> float:
+def as_number(name: str, value: Any) -> float:
     """As Python's own, which is what the metrics file and a checkpoint can hold."""
     if isinstance(value, Tensor | np.ndarray | np.generic) and math.prod(value.shape) == 1:
         value = value.item()
@@ -189,7 +189,7 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
     def log(self, name: str, value: Any, *arguments: Any, **options: Any) -> None:  # type: ignore[override]
         """In `propose` or `learn`, the value joins the iteration's row. Elsewhere this is Lightning's own."""
         if self._iterating and not isinstance(value, torch.nn.Module):  # a torchmetrics Metric is one
-            self._noted[name] = value = _number(name, value)
+            self._noted[name] = value = as_number(name, value)
             if self._current_fx_name is None or not (arguments or options.get("on_epoch") or options.get("prog_bar")):
                 return
         options["batch_size"] = options.get("batch_size") or 1  # Lightning cannot read one from episodes
@@ -252,7 +252,7 @@ class Algorithm(Stateful, LightningModule, metaclass=KeepsCallersStreams):
         all_failed = failed == evaluations and self.failed_episodes == evaluations * (self.counters.iteration + 1)
         with self._own_turn(), self.timed("learning"):
             self._continue_streams()
-            learned = {name: _number(name, value) for name, value in self._digest(episodes, steps).items()}
+            learned = {name: as_number(name, value) for name, value in self._digest(episodes, steps).items()}
 
         counters = self.counters
         counters.iteration += 1

@@ -46,6 +46,11 @@ class Short(lit_qd.Emitter):
         return self.archive.sample(count - 1).genotype
 
 
+class Talkative(Drifting):
+    def tell(self, results):
+        return {"gains": results.improvement}
+
+
 class Shadowing(lit_qd.Emitter):
     def ask(self, count):
         self.children = self.archive.sample(count).genotype

@@ -62,6 +62,7 @@ def test_classes_from_python_are_recorded_with_their_defaults(tmp_path):
         (("algorithm=custom", f"algorithm.factory={HERE}.Hotter", "task=point_maze"), "needs a learner"),
         ((*TINY["map_elites"], f"algorithm.emitter={HERE}.Short"), r"Short.ask\(16\) should give"),
         ((*TINY["map_elites"], f"algorithm.emitter={HERE}.Shadowing"), "self.children, which is a method"),
+        ((*TINY["map_elites"], f"algorithm.emitter={HERE}.Talkative"), "The metric gains should be one number"),
         ((*TINY["pga_me"], f"algorithm.emitter={HERE}.Short"), r"Short.ask\(8\) should give"),
     ],
 )
