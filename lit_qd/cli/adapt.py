@@ -2,17 +2,18 @@
 
 import hashlib
 import re
+import shlex
 import warnings
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from lit_qd.cli.arguments import add_run, output_file, whole_number
 from lit_qd.cli.imports import heavy_imports
-from lit_qd.cli.printing import as_json, command_line
 from lit_qd.compose import parse_overrides, rejoined, with_changed_task
 from lit_qd.errors import InputError, RunError
 from lit_qd.reports.tables import number
 from lit_qd.runs.folder import RunFolder
+from lit_qd.runs.json_text import as_json
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -50,7 +51,8 @@ def run(arguments: Namespace) -> None:
     found = adapt(config, policies, arguments.trials, arguments.episodes, arguments.seed, show)
     try:
         assert out is not None
-        folder.require_inside(*[out.parent] * (arguments.out is None))
+        if arguments.out is None:
+            folder.require_inside(out.parent)
         draw(policies, found, out)
     except (InputError, RunError) as error:
         # The trials may have been costly, so their result is still printed.
@@ -59,10 +61,10 @@ def run(arguments: Namespace) -> None:
 
     member, label = ("--member", found.member), found.label
     commands = {
-        "render": command_line(
+        "render": _command_line(
             "render", folder.path, *changes, *member, "--out", "adapted.gif", *["--trust"] * arguments.trust
         ),
-        "export": command_line("export", folder.path, *member, "--out", "adapted.onnx"),
+        "export": _command_line("export", folder.path, *member, "--out", "adapted.onnx"),
     }
     if arguments.json:
         result = {"member": found.member, **label._asdict(), "trials": len(found.trials)}
@@ -74,6 +76,11 @@ def run(arguments: Namespace) -> None:
     if first.member != found.member:
         print(f"The run's best, policy {first.member}, returned {number(first.fitness)} in its trial.")
     print(f"Picture: {out}\n" * bool(out) + f"Watch:   {commands['render']}\nExport:  {commands['export']}")
+
+
+def _command_line(command: str, run: Path, *words: object) -> str:
+    """To paste into a shell."""
+    return shlex.join(["lit-qd", command, f"./{run}" if str(run).startswith("-") else str(run), *map(str, words)])
 
 
 def _picture_file(folder: RunFolder, changes: list[str]) -> Path:

@@ -5,11 +5,11 @@ from argparse import ArgumentParser, Namespace
 
 from lit_qd.cli.arguments import add_run, output_file, whole_number
 from lit_qd.cli.imports import heavy_imports
-from lit_qd.cli.printing import as_json
 from lit_qd.compose import with_changed_task
 from lit_qd.reports.tables import as_csv, as_text
 from lit_qd.runs.files import write_text
 from lit_qd.runs.folder import RunFolder
+from lit_qd.runs.json_text import as_json
 
 
 def add_arguments(parser: ArgumentParser) -> None:

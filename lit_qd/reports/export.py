@@ -1,7 +1,6 @@
 """One policy as a file that runs without lit_qd."""
 
 import io
-import json
 import logging
 import warnings
 from pathlib import Path
@@ -14,6 +13,7 @@ from torch.utils._pytree import tree_map
 from lit_qd.networks.policy import Policy
 from lit_qd.networks.spaces import ObservationPart
 from lit_qd.runs.files import replacing
+from lit_qd.runs.json_text import as_json
 
 EXAMPLE_BATCH = 2
 """torch.export takes an axis of size 1 for a constant."""
@@ -67,14 +67,12 @@ def export(policy: Policy, path: Path) -> None:
 
 
 def _label(policy: Policy) -> dict[str, Any]:
-    """With None for NaN and infinity, which JSON lacks."""
-    label: dict[str, Any] = json.loads(json.dumps(policy.label._asdict()), parse_constant=lambda _: None)
-    return label | ({"memory_size": policy.memory_size} if policy.memory_size else {})
+    return policy.label._asdict() | ({"memory_size": policy.memory_size} if policy.memory_size else {})
 
 
 def _pt2(program: torch.export.ExportedProgram, policy: Policy) -> bytes:
     buffer = io.BytesIO()
-    torch.export.save(program, buffer, extra_files={"label.json": json.dumps(_label(policy))})
+    torch.export.save(program, buffer, extra_files={"label.json": as_json(_label(policy), indent=None)})
     return buffer.getvalue()
 
 
@@ -100,5 +98,5 @@ def _onnx(program: torch.export.ExportedProgram, policy: Policy) -> bytes:
     for node in model.graph.node:
         del node.metadata_props[:]  # stack traces, with this machine's paths
     for name, value in _label(policy).items():
-        model.metadata_props.add(key=name, value=json.dumps(value))
+        model.metadata_props.add(key=name, value=as_json(value, indent=None))
     return bytes(model.SerializeToString())

@@ -18,6 +18,7 @@ from filelock import FileLock, Timeout
 from lit_qd.errors import InputError
 from lit_qd.migrations import upgraded_config
 from lit_qd.runs.files import replacing, write_text, writing
+from lit_qd.runs.json_text import as_json
 from lit_qd.runs.metrics import Row, read_metrics
 from lit_qd.settings.checking import check
 from lit_qd.settings.config import Config
@@ -220,8 +221,4 @@ class RunFolder:
             raise InputError(f"Cannot read {self.summary_file}: {error}.") from None
 
     def write_summary(self, summary: dict[str, Any]) -> None:
-        valid = {
-            name: None if isinstance(value, float) and not math.isfinite(value) else value
-            for name, value in summary.items()
-        }
-        write_text(self.summary_file, json.dumps(valid, indent=2) + "\n")
+        write_text(self.summary_file, as_json(summary) + "\n")
