@@ -99,11 +99,7 @@ def _with_clock(state: Data, fresh: Data) -> Data:
 
 def _upgraded_restarts(old: Data, state: Data, hidden: list[int]) -> Data:
     """No member is pushed anew, and the good policies that members had given up go on the shelf."""
-    restarts, standing, best = (
-        state["restarts._extra_state"],
-        "restarts.standing._extra_state",
-        old["_extra_state"]["best"],
-    )
+    restarts, standing = state["restarts._extra_state"], "restarts.standing._extra_state"
     changed = {
         "restarts._extra_state": restarts | {"push": 0 * restarts["push"]},
         standing: state[standing] | {"floor": float(old["returns.mean"])},
@@ -113,17 +109,26 @@ def _upgraded_restarts(old: Data, state: Data, hidden: list[int]) -> Data:
     mean, std = (state[f"learner.scaled.{name}"].unsqueeze(1) for name in ("mean", "std"))
     sizes = [len(mean), *hidden, len(state["features.weights"]) - len(mean)]
     weights = old["restarts.fallback"][old["restarts.has_fallback"]]
-    if "learner.log_alpha" in old:  # SAC's last layer also gave the spreads
-        inner = weights.shape[1] - (sizes[-2] + 1) * 2 * sizes[-1]
-        last = weights[:, inner:].unflatten(1, (-1, 2 * sizes[-1]))[..., : sizes[-1]]
-        weights[:, inner : inner + (sizes[-2] + 1) * sizes[-1]] = last.flatten(1).clone()
-    weights = weights[:, : sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))].clone()
+    weights = _as_shelved(weights, sizes, mean, std, is_sac="learner.log_alpha" in old)
+    outlines, best = state["paths"][: len(weights)].clone(), old["_extra_state"]["best"]
+    shelf = {"weights": weights, "fitness": weights.new_full((len(weights),), best), "outlines": outlines}
+    return changed | {"shelf._extra_state": shelf}
+
+
+def _as_shelved(rows: Any, sizes: list[int], mean: Any, std: Any, is_sac: bool) -> Any:
+    """A learner's `rows` as `[policies, parameters]` of policies alone, on raw observations.
+
+    `mean` and `std` are `[observation_size, 1]`. SAC's last layer also gave the spreads, and PPO's row ended with them.
+    """
+    if is_sac:
+        inner = rows.shape[1] - (sizes[-2] + 1) * 2 * sizes[-1]
+        last = rows[:, inner:].unflatten(1, (-1, 2 * sizes[-1]))[..., : sizes[-1]]
+        rows[:, inner : inner + (sizes[-2] + 1) * sizes[-1]] = last.flatten(1).clone()
+    weights = rows[:, : sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))].clone()
     first = weights[:, : (sizes[0] + 1) * sizes[1]].unflatten(1, (-1, sizes[1]))
     first[:, :-1] /= std
     first[:, -1] -= (mean * first[:, :-1]).sum(1)
-    outlines = state["paths"][: len(weights)].clone()
-    shelf = {"weights": weights, "fitness": weights.new_full((len(weights),), best), "outlines": outlines}
-    return changed | {"shelf._extra_state": shelf}
+    return weights
 
 
 def _upgraded_state(old: Data, fresh: Data, iteration: int) -> Data:

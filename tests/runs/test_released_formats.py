@@ -12,8 +12,9 @@ from torch.utils._pytree import tree_leaves
 
 import lit_qd
 from lit_qd.cli.main import main
+from lit_qd.migrations import _upgraded_restarts
 from lit_qd.runs.folder import RunFolder
-from tests.helpers import train
+from tests.helpers import LEARNERS, module_for, train
 
 RUNS = sorted(Path(__file__).parent.glob("format_*/*"))
 every_run = pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}/{run.name}")
@@ -64,6 +65,27 @@ def test_the_policies_that_restarted_members_gave_up_are_on_the_shelf(tmp_path):
         module.shelf.genotypes(module.learner.actor, module.member_weights() + 1), saved["restarts.fallback"][[1, 3]]
     )
     assert train(module).metrics["beta"] == 0
+
+
+@pytest.mark.parametrize("kept", [[], [1, 3]], ids=["none", "two"])
+@pytest.mark.parametrize("name", ["ppo", "sac"])
+def test_shelved_policies_lose_their_spreads_and_take_raw_observations(name, kept):
+    """Format 1 kept a learner's whole row, laid out as it is today."""
+    module = module_for("algorithm=ddm", *LEARNERS[name], "learner.hidden=[6,5]")
+    learner = module.learner
+    learner.weights.data.normal_()
+    learner.scaled.update(3 + 2 * torch.randn(50, module.task.observation_size))
+    state = module.state_dict()
+    old = {key: value for key, value in state.items() if key.startswith("learner.")} | {
+        "_extra_state": {"best": 7.0},
+        "returns.mean": torch.tensor(-1.0),
+        "restarts.fallback": learner.weights.detach().clone(),
+        "restarts.has_fallback": torch.tensor([member in kept for member in range(module.members)]),
+    }
+    module.load_state_dict(state | _upgraded_restarts(old, state, [6, 5]))
+    assert learner.weights.shape[1] > learner.actor.mlp.parameter_count
+    torch.testing.assert_close(module.shelf.weights, learner.actor.on_raw(learner.policies())[kept])
+    assert module.shelf.fitness.tolist() == [7] * len(kept) and len(module.shelf.outlines) == len(kept)
 
 
 @every_run
