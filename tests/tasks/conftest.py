@@ -3,11 +3,6 @@ import pytest
 import torch
 
 
-@pytest.fixture(autouse=True)
-def _seeded():
-    torch.manual_seed(0)
-
-
 @pytest.fixture(autouse=True, scope="session")
 def _no_mujoco_log_from_gymnasium():
     config = mujoco.MjLogConfig.get()
