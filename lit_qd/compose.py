@@ -1,6 +1,7 @@
 """Builds a config from a preset or a file, and `key=value` overrides.
 
-Hydra composes the groups. Files are layered here: Hydra keeps a replaced choice's keys, which broke 9 of 43 presets.
+Hydra composes the groups. Files are layered here, since Hydra keeps a replaced choice's keys, even those that the new
+choice refuses.
 """
 
 import os

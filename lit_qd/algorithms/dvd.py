@@ -34,7 +34,7 @@ class Dvd(Independent):
     saved: ClassVar = ["record", "arm", "last_return"]
     settings: DvdSettings
     weight: Tensor  # [members]: lambda
-    probe: Tensor
+    probe: Tensor  # [states, observation_size]: what the members are compared on, scaled
 
     def __init__(self, config: Config, task: Task | None = None) -> None:
         super().__init__(config, task)

@@ -144,7 +144,9 @@ def _summarise(sweep: SweepFile, trials: list[Trial], out: Path) -> None:
     by_values: dict[str, Group] = {}
     for trial in trials:
         values = {key: trial.point[key] for key in varied}
-        by_values.setdefault(repr(values), Group(values, [])).runs += [trial.folder] * trial.folder.finished
+        group = by_values.setdefault(repr(values), Group(values, []))
+        if trial.folder.finished:
+            group.runs.append(trial.folder)
     groups = list(by_values.values())
     logged = {name for group in groups for run in group.runs for name in run.summary()}
     if sweep.metric and sweep.metric.name not in logged:

@@ -14,14 +14,15 @@ from lit_qd.reports.tables import without_lucky_best
 from lit_qd.runs.folder import RunFolder
 from lit_qd.settings.config import Config, WandbSettings
 from lit_qd.training.module import Algorithm
-from lit_qd.training.progress import SCORES, ProgressBar, scores_text
+from lit_qd.training.progress import ARCHIVE_SCORES, POPULATION_SCORES, ProgressBar, scores_text
 from lit_qd.training.recorder import Recorder, clear_false_start
 from lit_qd.training.signals import Stopped
 from lit_qd.training.tracking import WandbTracker
 from lit_qd.training.trainer import make_trainer
 
 FINAL_SCORES = (
-    *SCORES,
+    *POPULATION_SCORES,
+    *ARCHIVE_SCORES,
     "corrected_qd_score",
     "corrected_coverage",
     "corrected_max_fitness",
@@ -86,7 +87,7 @@ def _lead(trainer: Trainer, module: Algorithm, folder: RunFolder, resume: bool) 
         trainer.logger = tracker = WandbTracker(folder, config, config.logger)
     try:
         if stopped := _fit(trainer, module, folder):
-            command = shlex.join(["lit-qd", "fit", "--resume", str(folder.path), *["--trust"][: len(config.user_code)]])
+            command = shlex.join(["lit-qd", "fit", "--resume", str(folder.path), *["--trust"] * bool(config.user_code)])
             print(f"Stopped and saved. Continue with: {command}", file=sys.stderr)
         else:
             write_report(folder)

@@ -11,14 +11,12 @@ from torchrl.data.replay_buffers import Sampler
 
 from lit_qd import distributed
 from lit_qd.collection.episodes import Episodes, done_steps, usable_steps
-from lit_qd.collection.samplers import FOLDS, FoldSampler, NewestSampler
+from lit_qd.collection.samplers import FoldSampler, NewestSampler
 from lit_qd.collection.storage import MappedRows, Rows, disk_folder
 from lit_qd.errors import RunError
 from lit_qd.memory import require_replay
 from lit_qd.settings.replay import ReplaySettings
 from lit_qd.tasks.base import Task
-
-__all__ = ["FOLDS", "Replay", "Transitions"]
 
 logging.getLogger("torchrl").setLevel(logging.WARNING)
 

@@ -16,9 +16,9 @@ MOST_DEVIATIONS = 10.0
 class RunningMoments(nn.Module):
     """The mean and standard deviation of all rows seen on all ranks; 0 and 1 before any."""
 
-    sums: Tensor
-    mean: Tensor
-    std: Tensor
+    sums: Tensor  # [2 * size + 1]: of the rows, of their squares, and their count
+    mean: Tensor  # [size]
+    std: Tensor  # [size]
 
     def __init__(self, size: int, min_std: float = 1e-2) -> None:
         super().__init__()

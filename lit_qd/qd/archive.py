@@ -41,9 +41,9 @@ class Archive(nn.Module):
     """
 
     genotype: Tensor  # [cells + 1, parameters]
-    fitness: Tensor
-    descriptor: Tensor
-    path: Tensor
+    fitness: Tensor  # [cells + 1]
+    descriptor: Tensor  # [cells + 1, descriptor_size]
+    path: Tensor  # [cells + 1, PATH_POINTS, 2]
 
     def __init__(self, cells: Cells, parameters: int, offset: float = 0.0) -> None:
         """`offset` is added to each fitness in the QD-score."""

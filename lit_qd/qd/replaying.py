@@ -28,7 +28,7 @@ class ReplayingArchive(Archive):
     """
 
     pool_genotype: Tensor  # [slots, parameters]
-    pool_path: Tensor
+    pool_path: Tensor  # [slots, PATH_POINTS, 2]
     sums: Tensor  # [slots, 3, 1 + descriptor_size]: over a policy's episodes, of 1, of its scores and of their squares
     rank: Tensor  # [slots]: in its cell; DEPTH for a free slot
     slot: Tensor  # [cells + 1]: each elite's

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from lit_qd import distributed
 from lit_qd.accelerate import Graphed
-from lit_qd.collection.replay import FOLDS, Replay, Transitions
+from lit_qd.collection.replay import Replay, Transitions
+from lit_qd.collection.samplers import FOLDS
 from lit_qd.networks.adam import Adam
 from lit_qd.networks.stacked import StackedMLP
 from lit_qd.networks.state import Standardiser
@@ -26,8 +27,8 @@ VALIDATION_ROWS = 2048
 class Surrogate(nn.Module):
     """Predicts the standardised change of state, and the readouts, from the standardised state and action."""
 
-    scales: Tensor
-    phases: Tensor
+    scales: Tensor  # [descriptor_size, 2 * octaves]: of the waves over the descriptor's inputs
+    phases: Tensor  # [2 * octaves]: sines, then cosines
     limits: Tensor  # [2, state_size]: 0 and 1 for a flag, such as a foot's contact, and otherwise none
 
     def __init__(self, task: Task, settings: SurrogateSettings) -> None:
@@ -44,7 +45,7 @@ class Surrogate(nn.Module):
         )
         spans = torch.tensor([high - low for low, high in task.descriptor_bounds or ()])
         scales = 2 * math.pi * 2.0 ** torch.arange(octaves) / spans.unsqueeze(1)
-        self.register_buffer("scales", scales.repeat(1, 2), persistent=False)  # [descriptor, 2 * frequencies]
+        self.register_buffer("scales", scales.repeat(1, 2), persistent=False)
         phases = torch.tensor([0, math.pi / 2]).repeat_interleave(octaves)
         self.register_buffer("phases", phases, persistent=False)
 

@@ -17,7 +17,7 @@ from lit_qd.collection.episodes import judged, summarise
 from lit_qd.errors import InputError, RunError
 from lit_qd.networks.actor import Actor
 from lit_qd.reports.evaluation import playing
-from lit_qd.reports.figures import style
+from lit_qd.reports.figures import CHOSEN, style
 from lit_qd.reports.paths import true_to_scale
 from lit_qd.reports.scene import scene_of
 from lit_qd.runs.files import replacing
@@ -90,7 +90,7 @@ def _path_frames(layout: dict[str, Any], positions: np.ndarray, stride: int) -> 
         canvas = FigureCanvasAgg(Figure(figsize=(WIDTH / 80, HEIGHT / 80), dpi=80, layout="constrained"))
         axes = canvas.figure.add_subplot()
         true_to_scale(scene_of(layout, positions)).draw(axes)
-        (line,) = axes.plot([], [], "-o", color="#e8590c", markevery=[-1], markersize=9, animated=True)
+        (line,) = axes.plot([], [], "-o", color=CHOSEN, markevery=[-1], markersize=9, animated=True)
         canvas.draw()
     background, frames = canvas.copy_from_bbox(canvas.figure.bbox), []
     for end in (*range(1, len(positions), stride), len(positions)):

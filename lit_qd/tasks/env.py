@@ -84,9 +84,8 @@ class TaskEnv(EnvBase):
         states[rows, time], states[rows, time + 1], actions[rows, time] = state, next_state, action.float()
         earned = state.new_zeros(count, 1)
         if done.any():
-            earned[done] = function.of_all(one_by_one(self.task, states[done], actions[done, :-1], time[done] + 1)).to(
-                earned
-            )
+            episodes = one_by_one(self.task, states[done], actions[done, :-1], time[done] + 1)
+            earned[done] = function.of_all(episodes).to(earned)
         return earned
 
     def _set_seed(self, seed: int | None) -> None:

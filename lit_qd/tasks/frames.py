@@ -44,8 +44,8 @@ class HeadingFrame(WorldFrame):
     own place and heading. The heading is still an input, since walls break the symmetry.
     """
 
-    partner: Tensor
-    terms: Tensor
+    partner: Tensor  # [carried]: the column that a turn mixes each with
+    terms: Tensor  # [5, 2, carried]: for each of `_heading`'s numbers, a column's own weight and its partner's
 
     def __init__(self, state_size: int, readouts: int, nq: int, step_seconds: float) -> None:
         super().__init__(state_size, readouts)

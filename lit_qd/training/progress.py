@@ -12,11 +12,12 @@ from rich.table import Column
 if TYPE_CHECKING:
     from lit_qd.training.module import Algorithm
 
-SCORES = ("return_best", "members_at_goal", "routes", "qd_score", "coverage", "max_fitness")
+POPULATION_SCORES = ("return_best", "members_at_goal", "routes")
+ARCHIVE_SCORES = ("qd_score", "coverage", "max_fitness")
 SECONDS_BETWEEN_LINES = 15
 
 
-def scores_text(metrics: dict[str, Any], names: tuple[str, ...] = SCORES) -> str:
+def scores_text(metrics: dict[str, Any], names: tuple[str, ...]) -> str:
     shown = {name: metrics[name] for name in names if metrics.get(name) is not None}
     return "  ".join(
         f"{name} {value:,.0f}" if abs(value) >= 1000 else f"{name} {value:.3g}" for name, value in shown.items()
@@ -70,7 +71,7 @@ class ProgressBar(Callback):
         if not trainer.is_global_zero or used <= used_then or now <= began:
             return
         left = timedelta(seconds=round((now - began) * (1 - used) / (used - used_then)))
-        leading = SCORES[:3] if "return_best" in self.module.metrics else SCORES[3:]
+        leading = POPULATION_SCORES if "return_best" in self.module.metrics else ARCHIVE_SCORES
         rate = (steps - steps_then) / (now - began)
         self.bar.show(used, f"{left} left  {rate:,.0f} steps/s  {scores_text(self.module.metrics, leading)}")
 

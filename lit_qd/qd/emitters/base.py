@@ -81,10 +81,8 @@ class Emitter(Stateful):
 
 def ask_share(emitter: Emitter, count: int) -> Tensor:
     """This rank's `count` children. Loops and mixtures ask through here."""
-    wanted, parameters = (
-        count * (1 if emitter.splits_work else distributed.world_size()),
-        emitter.archive.parameters_each,
-    )
+    wanted = count * (1 if emitter.splits_work else distributed.world_size())
+    parameters = emitter.archive.parameters_each
     with _alike_on_ranks(emitter):
         children = emitter.ask(wanted)
     shape = tuple(children.shape) if isinstance(children, Tensor) else type(children).__name__

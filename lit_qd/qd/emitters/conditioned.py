@@ -51,11 +51,14 @@ class ConditionedGradient(Emitter):
             return self.ascend(parents.genotype, self.critic.inputs(states), self.wanted)
 
     def begin(self) -> dict[str, float]:
-        with self.search.timed("critic"):
-            return self.critic.fit(self.minibatches, self.settings.steps)
+        return self.fit_critic()
 
     def tell(self, results: Results) -> dict[str, float]:
-        return self.begin()
+        return self.fit_critic()
+
+    def fit_critic(self) -> dict[str, float]:
+        with self.search.timed("critic"):
+            return self.critic.fit(self.minibatches, self.settings.steps)
 
     def minibatches(self, updates: int) -> Batch:
         """A reward counts only as far as its episode ended up where it was meant to, so it must not be negative."""
