@@ -1,4 +1,4 @@
-"""Brings the files of earlier releases up to today's formats. Nothing else knows an older format.
+"""Brings the files of earlier releases up to today's formats.
 
 Format 1 was written up to commit 65bcd9e. This module imports no torch, since configs are read before it.
 """

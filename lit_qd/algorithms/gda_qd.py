@@ -18,7 +18,7 @@ GRACE = 12
 
 
 class GdaQd(DaQd):
-    """The `surrogate` chooses most of the batch. Gradients, with the `critic`, make the rest."""
+    """The `surrogate` chooses most of the batch. Gradients through it, or up the `critic`, make the rest."""
 
     Settings = GdaQdSettings
     settings: GdaQdSettings

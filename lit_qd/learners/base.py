@@ -95,9 +95,6 @@ class Learner(Stateful):
         """Differentiable actions, or action probabilities, from scaled observations: `[members, rows, actions]`."""
         return self.actor.smooth(self.weights if weights is None else weights, observation)
 
-    def act_on_raw(self, observation: Tensor) -> Tensor:
-        return self.act(self.scaled(observation))
-
     def inputs(self, state: Tensor) -> Tensor:
         """What the networks see of a state."""
         return self.scaled(self.observe(state))

@@ -37,7 +37,7 @@ class ReplayingArchive(Archive):
 
     def __init__(self, cells: Cells, parameters: int, offset: float = 0.0) -> None:
         slots = DEPTH * cells.count
-        require_archive(slots + cells.count, parameters + 2 * PATH_POINTS, "`archive.shape` or `archive.cells`")
+        require_archive(slots, parameters + 2 * PATH_POINTS, "`archive.shape` or `archive.cells`")
         super().__init__(cells, parameters, offset)
         for name, value in {
             "pool_genotype": torch.empty(slots, parameters),

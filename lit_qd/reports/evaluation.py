@@ -139,7 +139,7 @@ def _of_elites(trained: Config, config: Config, task: Task, policies: Policies, 
     bounds = policies.header.bounds
     assert bounds is not None
     cells = make_cells(trained.archive, bounds)
-    offset = (trained.task.offset or 0.0) * (trained.task.episode_length or task.episode_length)
+    offset = (trained.task.offset or 0.0) * (task.episode_length if trained.task == config.task else _length(trained))
     stored = corrected_metrics(cells, offset, policies.fitness, policies.descriptor)
     scores = {name.removeprefix("corrected_"): value for name, value in stored.items()}
     if task.descriptor_bounds is None:
@@ -149,6 +149,14 @@ def _of_elites(trained: Config, config: Config, task: Task, policies: Policies, 
         cells = make_cells(trained.archive if same_axes else ArchiveSettings(), task.descriptor_bounds)
     offset = (config.task.offset or 0.0) * task.episode_length
     return scores | corrected_metrics(cells, offset, labels.fitness, labels.descriptor)
+
+
+def _length(config: Config) -> int:
+    """A config may leave its episodes' length to the environment."""
+    if config.task.episode_length:
+        return config.task.episode_length
+    with closing(make_task(config.task)) as task:
+        return task.episode_length
 
 
 def _of_members(fitness: Tensor, further: Columns) -> dict[str, Any]:

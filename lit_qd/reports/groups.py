@@ -127,7 +127,7 @@ def _require_comparable(runs: list[RunFolder], configs: list[dict[str, Any]]) ->
     configs = [config | {"archive.shape": None} if config["archive.shape"] in usual else config for config in configs]
     first = configs[0]
     for run, config in zip(runs, configs, strict=True):
-        keys = [key for key in first | config if key.startswith(tuple(UNLIKE)) and key != "archive.replays"]
+        keys = [key for key in first | config if key.startswith(tuple(UNLIKE)) and not key.startswith("archive.replay")]
         # Another task brings another offset, and the task is then the cause to name.
         for key in sorted(keys, key=lambda key: key == "task.offset"):
             if not same(first, config, key):

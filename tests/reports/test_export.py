@@ -31,7 +31,8 @@ def test_onnx_gives_the_trained_actions_without_torch_and_with_normaliser_and_bo
     module = fit(*TINY["independent_ppo"], *pendulum, "budget.iterations=4", out=tmp_path / "run")
     observations = torch.randn(100, 3) * torch.tensor([1, 1, 8])
     assert module.learner.scaled.mean.abs().max() > 0.01
-    trained = 2 * module.learner.act_on_raw(observations.expand(5, -1, -1))[3].detach()  # The torque is in [-2, 2].
+    scaled = module.learner.scaled(observations.expand(5, -1, -1))
+    trained = 2 * module.learner.act(scaled)[3].detach()  # The torque is in [-2, 2].
 
     assert cli("export", tmp_path / "run", "--member", 3, "--out", tmp_path / "policy.onnx") == 0
     given = json.dumps([str(tmp_path / "policy.onnx"), observations.tolist()])

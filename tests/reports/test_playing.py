@@ -51,6 +51,13 @@ def test_corrected_scores_remove_luck_and_follow_the_seed(run, capsys):
     assert first == scores(capsys, folder, "--episodes", 8) != scores(capsys, folder, "--episodes", 8, "--seed", 1)
 
 
+def test_stored_scores_keep_the_length_that_the_environment_gave(tmp_path, capsys):
+    pendulum = ("task=gymnasium", "task.id=Pendulum-v1", "task.descriptor={observation: [2], bounds: [[-8, 8]]}")
+    fit(*SMALL_ELITES, *pendulum, "task.offset=17", "budget.iterations=1", out=tmp_path)
+    same, shorter = (scores(capsys, tmp_path, *more, "--episodes", 1) for more in ([], ["task.episode_length=5"]))
+    assert shorter["qd_score"] == same["qd_score"] > 0
+
+
 def test_members_are_scored_one_by_one(run, capsys):
     folder = run("lake")
     found = scores(capsys, folder)["members"]
