@@ -1,5 +1,5 @@
 # @package _global_
 defaults:
-  - /experiment/ddm_td3_half_cheetah
+  - /experiment/ddm_td3_ant
   - override /task: humanoid
   - _self_
