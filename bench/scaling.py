@@ -5,7 +5,7 @@ from functools import partial
 from timing import CPU, timed_fit
 
 SKIP = 1
-BATCHES = "task=point_walls budget.iterations=6"
+BATCHES = "task=point_walls algorithm.batch_size=256 budget.iterations=4"
 NOISY = "task=point_maze task.random_start=true task.episode_length=50"
 MEMBERS = "task=point_maze task.episode_length=25 budget.iterations=4"
 OFF_POLICY = f"{MEMBERS} learner.random_steps=0 learner.updates_per_step=0.25"
@@ -14,7 +14,7 @@ DQN = "learner=dqn task=gymnasium task.id=MountainCar-v0 task.episode_length=25 
 ARCHIVES = ("map_elites", "cma_mae", "pga_me", "dcrl_me", "da_qd", "gda_qd", "es", "ns_es", "nsr_es", "nsra_es")
 
 BY_BATCH = {
-    "batch": "algorithm.batch_size=5120",
+    "batch": "algorithm.batch_size=2560",
     "cells": "archive.shape=[158,158]",
     "length": "task.episode_length=500",
 }
