@@ -20,9 +20,7 @@ lint: $(INSTALLED)
 
 setup: $(INSTALLED)
 
-# torch goes in first, so that no other package picks its version.
 $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet torch==2.13.0 --constraint constraints.txt
 	$(BIN)/python -m pip install --quiet --editable ".[dev]" --constraint constraints.txt
 	touch $@

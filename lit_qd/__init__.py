@@ -26,7 +26,7 @@ _EXPORTS = {
 __all__ = list(_EXPORTS)
 
 
-def __getattr__(name: str) -> "Any":
+def __getattr__(name: str) -> Any:
     from importlib import import_module
 
     if name not in _EXPORTS:

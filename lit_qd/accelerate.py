@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 from weakref import WeakSet
 
 import torch
@@ -13,11 +13,10 @@ from torch.utils._pytree import tree_flatten, tree_map_only
 
 from lit_qd import distributed
 
-Result = TypeVar("Result")
 EAGER_CALLS = 2
 
 
-def fused(function: Callable[..., Result]) -> Callable[..., Result]:
+def fused[Result](function: Callable[..., Result]) -> Callable[..., Result]:
     """`function` through torch.compile, or as it is where that fails, as on a machine with no C++ compiler."""
     from torch._dynamo.exc import TorchDynamoException
 
@@ -62,7 +61,7 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def in_threads(function: Callable[..., Result], calls: list[tuple[Any, ...]]) -> list[Result]:
+def in_threads[Result](function: Callable[..., Result], calls: list[tuple[Any, ...]]) -> list[Result]:
     """Shares the cores out by call, which keeps them busy through operations too small to split.
 
     `function` must draw no random numbers, since the order of the calls is not fixed.
@@ -79,14 +78,14 @@ def in_threads(function: Callable[..., Result], calls: list[tuple[Any, ...]]) ->
         return list(pool.map(call, calls))
 
 
-class Graphed(Generic[Result]):
+class Graphed[Result]:
     """Replays a function from a CUDA graph when its arguments are on a GPU; elsewhere it just calls it.
 
     There is one graph for each set of argument shapes and non-tensor values. The function must not sync with
     the host, and any other tensor that it reads must only ever change in place.
     """
 
-    _all: ClassVar["WeakSet[Graphed[Any]]"] = WeakSet()
+    _all: ClassVar[WeakSet[Graphed[Any]]] = WeakSet()
 
     def __init__(self, function: Callable[..., Result], collective: bool = False) -> None:
         self.function = function

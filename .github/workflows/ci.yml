@@ -19,7 +19,7 @@ jobs:
     name: Every check, on the pinned versions
     runs-on: ubuntu-latest
     # Debian packages Chromium; Ubuntu only has a snap.
-    container: python:3.11-bookworm
+    container: python:3.14-bookworm
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@v4
@@ -33,7 +33,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.13"
+          python-version: "3.15"
       - run: python -m pip install --upgrade --editable . pytest hypothesis
       - run: python -m pytest tests/cli/test_presets.py
 
@@ -49,7 +49,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - run: python -m pip install --editable . pytest hypothesis onnxruntime
       - run: >-
           python -m pytest tests/cli/test_presets.py tests/test_tutorials.py tests/runs/test_released_formats.py

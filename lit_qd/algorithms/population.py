@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -34,8 +34,6 @@ from lit_qd.settings.config import Config
 from lit_qd.settings.population import PopulationSettings
 from lit_qd.tasks.base import Task
 from lit_qd.training.module import Algorithm, Metrics
-
-AnyActor = TypeVar("AnyActor", bound=Actor)
 
 SCORES = ("fitness", "descriptor", "path")
 KEPT_STEPS, KEPT_FLOATS = 200_000, 2**23
@@ -107,7 +105,7 @@ class Population(Algorithm):
         self.replay = EpisodeReplay(self.task, capacity, self.members, self.config.replay)
         self.replay.alike_on_all_ranks = not learner.on_policy
 
-    def _formed(self, actor: AnyActor) -> AnyActor:
+    def _formed[AnyActor: Actor](self, actor: AnyActor) -> AnyActor:
         return replace(actor, mlp=self.in_chosen_form(actor.mlp))
 
     def member_weights(self) -> Tensor:

@@ -22,7 +22,7 @@ class Scored(NamedTuple):
     best: int | None = None
 
     @classmethod
-    def in_training(cls, task: Task, fitness: Tensor, descriptor: Tensor, path: Tensor, episodes: int = 1) -> "Scored":
+    def in_training(cls, task: Task, fitness: Tensor, descriptor: Tensor, path: Tensor, episodes: int = 1) -> Scored:
         spreads = (torch.full_like(each, torch.nan if task.noisy else 0) for each in (fitness, descriptor))
         labels = Labels._make([fitness, descriptor, *spreads, torch.full((len(fitness),), episodes), path])
         return cls(labels, "provisional" if task.noisy else "exact")

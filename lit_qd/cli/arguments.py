@@ -56,7 +56,7 @@ class _Numbers(Action):
             raise ArgumentError(self, f"should be numbers, not {' '.join(words)!r}") from None
 
 
-def chosen_index(arguments: Namespace, policies: "Policies") -> int:
+def chosen_index(arguments: Namespace, policies: Policies) -> int:
     if arguments.best:
         return policies.best_index()
     if arguments.descriptor:

@@ -1,5 +1,6 @@
 """Commands import torch and its like only once their arguments have passed, and do it through here."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Iterator
@@ -21,4 +22,5 @@ def heavy_imports() -> Iterator[None]:
     finally:
         if first:
             gc.freeze()
+            atexit.register(gc.unfreeze)  # or Triton's bindings report their frozen types as leaks
         gc.enable()

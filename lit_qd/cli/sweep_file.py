@@ -37,7 +37,7 @@ BETWEEN: dict[str, Callable[[Random, Any, Any], float]] = {
     "inv_log_uniform": lambda random, low, high: 1 / _log_uniform(random, low, high),
     "inv_log_uniform_values": lambda random, low, high: 1 / _log_uniform(random, -math.log(high), -math.log(low)),
 }
-UNBOUNDED: dict[str, Callable[[Random, "Parameter"], float]] = {
+UNBOUNDED: dict[str, Callable[[Random, Parameter], float]] = {
     "normal": lambda random, given: random.normalvariate(given.mu, given.sigma),
     "log_normal": lambda random, given: random.lognormvariate(given.mu, given.sigma),
     "beta": lambda random, given: random.betavariate(given.a, given.b),

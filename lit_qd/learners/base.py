@@ -119,7 +119,7 @@ class Learner(Stateful):
         tensors = dict(self.named_parameters()) | dict(self.named_buffers())
         return {name: tensor.detach() for name, tensor in tensors.items() if tensor.ndim > 1}
 
-    def start_again(self, who: Tensor, fresh: "Learner") -> None:
+    def start_again(self, who: Tensor, fresh: Learner) -> None:
         """`[members]`. Their critics go too, or they would lead the actors back to where they were."""
         own = self.by_member()
         for name, tensor in fresh.by_member().items():

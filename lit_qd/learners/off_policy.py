@@ -37,7 +37,7 @@ class Batch(NamedTuple):
     next_observation: Tensor
     discount: Tensor  # of the value that follows; 0 at a true ending
 
-    def also_seeing(self, inputs: Tensor) -> "Batch":
+    def also_seeing(self, inputs: Tensor) -> Batch:
         """With further inputs after each observation, the same before and after its step."""
         now, later = (torch.cat([each, inputs], dim=-1) for each in (self.observation, self.next_observation))
         return self._replace(observation=now, next_observation=later)

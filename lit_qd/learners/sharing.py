@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class OwnMembers:
     """This rank's members as a learner of their own, whose tensors are views of the whole one's."""
 
-    def __init__(self, whole: "OffPolicy") -> None:
+    def __init__(self, whole: OffPolicy) -> None:
         self.rows = distributed.share(whole.members)
         self.tensors = [whole.waiting, *whole.by_member().values()]
         # What is in deepcopy's memo stands in for a copy.
@@ -29,7 +29,7 @@ class OwnMembers:
             if isinstance(module, Adam):
                 module.local = True
 
-    def is_of(self, whole: "OffPolicy") -> bool:
+    def is_of(self, whole: OffPolicy) -> bool:
         """Not once that has moved to another device, as around each fit."""
         return self.tensors[0] is whole.waiting
 

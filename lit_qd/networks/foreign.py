@@ -143,7 +143,7 @@ def from_file(path: Path) -> ForeignMLP:
         ) from None
     except (SafetensorError, zipfile.BadZipFile, RuntimeError, EOFError, OSError, ValueError, LookupError) as error:
         raise InputError(f"It is damaged, or is not a saved network: {str(error).partition('. ')[0]}") from None
-    except (TypeError, AttributeError):
+    except TypeError, AttributeError:
         raise InputError("It holds neither an nn.Sequential nor a state dict.") from None
 
 

@@ -34,7 +34,7 @@ class Label(NamedTuple):
 
     @property
     def descriptor_text(self) -> str:
-        return ", ".join(map(self._text, self.descriptor, self.descriptor_std))
+        return ", ".join(map(self._text, self.descriptor, self.descriptor_std, strict=True))
 
     def _text(self, mean: float, std: float) -> str:
         text = f"{mean:,.0f}" if abs(mean) >= 1000 else f"{mean:.4g}"

@@ -73,7 +73,7 @@ def _declared(kind: type) -> list[str]:
 
 
 def _assigned(kind: type) -> frozenset[str]:
-    """The attributes that the methods of a user's classes assign to, like 3.13's `__static_attributes__`."""
+    """The attributes that the methods of a user's classes assign to."""
     own = [base for base in kind.__mro__ if issubclass(base, Stateful) and not base.__module__.startswith("lit_qd.")]
     methods = [inspect.unwrap(each) for base in own for each in vars(base).values() if inspect.isfunction(each)]
     stores = {step.argval for method in methods for step in dis.get_instructions(method) if step.opname == "STORE_ATTR"}

@@ -65,7 +65,7 @@ class Adaptation:
         """One episode's return, for any policy. NaN stands for an episode that failed."""
         try:
             trial = Trial(range(len(self.policies))[operator.index(member)], float(fitness))
-        except (TypeError, ValueError, IndexError, RuntimeError):
+        except TypeError, ValueError, IndexError, RuntimeError:
             raise InputError(
                 f"tell takes a policy's index, below {len(self.policies)}, and one episode's return; "
                 f"not {member!r:.40} and {fitness!r:.40}."

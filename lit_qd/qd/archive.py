@@ -116,7 +116,7 @@ class Archive(nn.Module):
     def at(self, cell: Tensor) -> Elites:
         return Elites(*(getattr(self, name).index_select(0, cell) for name in Elites._fields))
 
-    def copy_from(self, other: "Archive") -> None:
+    def copy_from(self, other: Archive) -> None:
         """Of the genotypes, with merit as fitness. Rows that were never filled stay untouched, and take no memory."""
         cell = other.filled.nonzero()[:, 0]
         self.genotype.index_copy_(0, cell, other.genotype.index_select(0, cell))

@@ -47,10 +47,10 @@ class Samples(NamedTuple):
     scores: Tensor  # [episodes, 1 + descriptor_size]: fitness, then descriptor
     path: Tensor
 
-    def __or__(self, other: "Samples") -> "Samples":
+    def __or__(self, other: Samples) -> Samples:
         return Samples(*map(torch.cat, zip(self, other, strict=True)))
 
-    def of(self, kept: Tensor) -> "Samples":
+    def of(self, kept: Tensor) -> Samples:
         return Samples(*(column[kept] for column in self))
 
     def labels(self, count: int) -> Labels:

@@ -51,7 +51,7 @@ class Walls(nn.Module):
         self.register_buffer("limits", self._limits(self.crossed))
 
     @classmethod
-    def of(cls, task: Task) -> "Walls | None":
+    def of(cls, task: Task) -> Walls | None:
         """None unless the descriptor is the last value of two of the state's columns."""
         if task.descriptor_reduce != "final" or task.descriptor_bounds is None or len(task.descriptor_bounds) != 2:
             return None

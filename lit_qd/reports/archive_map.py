@@ -149,7 +149,7 @@ def archive_map(policies: Policies) -> ArchiveMap | None:
     if not header.grid:
         place = ((spots - low) / (high - low) * sides).clip(0, np.array(sides) - 1).astype(int)
 
-    axes = list(map(Axis, axis_names(policies), low.tolist(), high.tolist(), sides))
+    axes = list(map(Axis, axis_names(policies), low.tolist(), high.tolist(), sides, strict=True))
     for index in np.flatnonzero(_takes_whole_numbers(policies)):
         first, last = math.ceil(low[index]), math.floor(high[index])
         if 0 < last - first < (sides[index] if header.grid else count ** (1 / size)):
@@ -163,7 +163,7 @@ def archive_map(policies: Policies) -> ArchiveMap | None:
     else:
         filled = len(np.unique(cell[scored]))
         if not header.grid and size <= 2:
-            axes = list(map(Axis, axis_names(policies), low.tolist(), high.tolist(), sides))
+            axes = list(map(Axis, axis_names(policies), low.tolist(), high.tolist(), sides, strict=True))
             used, outline = np.unique(cell, return_inverse=True)
             place, outlines = outline[:, None], _voronoi_cells(used, (centroids - low) / (high - low))
     ground = _ground(header.layout) if ends_are_descriptors(policies) else None

@@ -45,7 +45,7 @@ def number(value: Any) -> str:
 def as_text(table: Table) -> str:
     rows = [[number(cell) for cell in row] for row in table]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)
 
 
 def as_markdown(table: Table) -> str:

@@ -44,20 +44,20 @@ class RunFolder:
         self._lock = FileLock(self.path / ".lock", blocking=False)
 
     @classmethod
-    def open(cls, path: str | Path) -> "RunFolder":
+    def open(cls, path: str | Path) -> RunFolder:
         folder = cls(path)
         if not folder.config_file.is_file():
             raise InputError(f"{path} is not a run folder: it has no config.yaml.")
         return folder
 
     @classmethod
-    def owning(cls, file: Path) -> "RunFolder | None":
+    def owning(cls, file: Path) -> RunFolder | None:
         """The run whose config this file is, by whatever path it is reached."""
         folders = (cls(file.parent), cls(file.resolve().parent))
         return next((run for run in folders if run.has_results and run.config_file.samefile(file)), None)
 
     @classmethod
-    def create(cls, path: str | Path, config: Config) -> "RunFolder":
+    def create(cls, path: str | Path, config: Config) -> RunFolder:
         folder = cls(path)
         parse_yaml(config.as_yaml().encode(), "The config")  # A run that could not be opened again is not begun.
         folder.require_unused()

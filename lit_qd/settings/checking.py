@@ -3,7 +3,7 @@
 import difflib
 import reprlib
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -12,7 +12,6 @@ from lit_qd.settings.config import Budget, Config
 from lit_qd.settings.keys import GROUPS, choices, models_in
 
 MOST_PROBLEMS = 50
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def nearest(word: str, known: list[str]) -> str:
@@ -25,7 +24,7 @@ def check(data: dict[str, Any]) -> Config:
     return check_part(Config, data, "")
 
 
-def check_part(model: type[Model], data: dict[str, Any], prefix: str) -> Model:
+def check_part[Model: BaseModel](model: type[Model], data: dict[str, Any], prefix: str) -> Model:
     """Checks `data` against any settings class. `prefix` is its place in the config, such as `algorithm`."""
     place = [part for part in prefix.split(".") if part]
     try:

@@ -27,7 +27,7 @@ class Budget(Settings):
     minutes: Positive | None = None
 
     @model_validator(mode="after")
-    def _has_a_limit(self) -> "Budget":
+    def _has_a_limit(self) -> Budget:
         if not (self.evaluations or self.env_steps or self.iterations or self.minutes):
             raise ValueError("needs one of evaluations, env_steps, iterations or minutes")
         return self
@@ -142,7 +142,7 @@ class Config(Settings):
     checkpoint: CheckpointSettings = Field(default_factory=CheckpointSettings)
 
     @model_validator(mode="after")
-    def _parts_fit(self) -> "Config":
+    def _parts_fit(self) -> Config:
         self.algorithm.require_fit(self.learner.name if self.learner else None, self.trainer.ranks)
         if self.learner and self.learner.name == "sac" and self.network.output == "clip":
             raise ValueError("learner=sac ends its policies with a tanh, so it takes none that clip: use td3 or ppo")

@@ -1,6 +1,6 @@
 """The settings of users' own algorithms and emitters, which can be checked only once their classes are imported."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -10,10 +10,8 @@ from lit_qd.settings.base import import_object
 from lit_qd.settings.checking import check_part
 from lit_qd.settings.config import Config
 
-Kind = TypeVar("Kind")
 
-
-def import_subclass(path: str, base: type[Kind], key: str) -> type[Kind]:
+def import_subclass[Kind](path: str, base: type[Kind], key: str) -> type[Kind]:
     kind = import_object(path)
     if not (isinstance(kind, type) and issubclass(kind, base)):
         raise InputError(f"{key}: {path} is not a subclass of lit_qd.{base.__name__}.")

@@ -57,7 +57,7 @@ class EncoderSettings(Settings):
     """In each step."""
 
     @model_validator(mode="after")
-    def _heads_fit(self) -> "EncoderSettings":
+    def _heads_fit(self) -> EncoderSettings:
         if self.width % self.heads:
             raise ValueError(f"width ({self.width}) should be a multiple of heads ({self.heads})")
         return self

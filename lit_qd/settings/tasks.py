@@ -46,7 +46,7 @@ class TaskSettings(Settings):
         return descriptor
 
     @classmethod
-    def shares_descriptors_with(cls, other: type["TaskSettings"]) -> bool:
+    def shares_descriptors_with(cls, other: type[TaskSettings]) -> bool:
         """Whether a descriptor that was written for this task means something to the other."""
         mine, theirs = (
             (each.descriptor_sources, str(each.model_fields["descriptor"].annotation)) for each in (cls, other)

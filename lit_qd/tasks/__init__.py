@@ -37,7 +37,7 @@ _CLASSES = {
 _resuming = ContextVar("resuming", default=False)
 
 
-def make_task(chosen: settings.TaskSettings) -> "Task":
+def make_task(chosen: settings.TaskSettings) -> Task:
     """A user's task is probed: what can be made right is, and the rest is refused."""
     from lit_qd.tasks.redefined import as_configured
 
@@ -49,7 +49,7 @@ def make_task(chosen: settings.TaskSettings) -> "Task":
     return as_configured(task, chosen)
 
 
-def make_unprobed(chosen: settings.TaskSettings) -> "Task":
+def make_unprobed(chosen: settings.TaskSettings) -> Task:
     if isinstance(chosen, settings.PythonSettings | settings.GymnasiumSettings) and chosen.given:
         raise InputError(
             f"This run's task was a {chosen.given} object given from Python, which a config cannot build again. "
@@ -66,7 +66,7 @@ def make_unprobed(chosen: settings.TaskSettings) -> "Task":
     raise TypeError(f"no task is built from {type(chosen).__name__}")
 
 
-def open_task(chosen: settings.TaskSettings, given: Any = None) -> tuple["Task", settings.TaskSettings]:
+def open_task(chosen: settings.TaskSettings, given: Any = None) -> tuple[Task, settings.TaskSettings]:
     """The task that a run trains on, and the settings that the run records for it."""
     if given is None:
         return make_task(chosen), chosen
@@ -103,7 +103,7 @@ def resuming() -> Iterator[None]:
         _resuming.reset(token)
 
 
-def _make_custom(chosen: settings.CustomSettings) -> "Task":
+def _make_custom(chosen: settings.CustomSettings) -> Task:
     from lit_qd.tasks.base import Task
 
     factory = import_object(chosen.factory)
@@ -117,7 +117,7 @@ def _make_custom(chosen: settings.CustomSettings) -> "Task":
     return task
 
 
-def _require_complete(task: "Task") -> None:
+def _require_complete(task: Task) -> None:
     needed = ("state_size", "observations", "actions", "episode_length")
     if missing := [name for name in needed if not hasattr(task, name)]:
         raise InputError(f"The task {type(task).__qualname__} does not set {', '.join(missing)}.")

@@ -1,7 +1,7 @@
 """What a task is: a few tensor functions of a flat state."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, ClassVar, Literal, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from torch import Tensor, nn
 
@@ -16,8 +16,6 @@ from lit_qd.tasks.streams import Stream, global_streams, unmoved
 
 if TYPE_CHECKING:
     from lit_qd.tasks.episode_functions import EpisodeFunctions
-
-Played = TypeVar("Played")
 
 
 class Task(nn.Module):
@@ -66,7 +64,7 @@ class Task(nn.Module):
     """Whether `at_goal` and `routes` are defined."""
     names_ways: bool = False
     """Whether `ways_taken` is defined."""
-    episode_functions: "EpisodeFunctions | None" = None
+    episode_functions: EpisodeFunctions | None = None
     """The user's functions of a whole episode. They replace what `reward` and `describe` add up to."""
     most_at_once: int | None = None
     """How many episodes it can play side by side, if there is a limit."""
@@ -89,7 +87,7 @@ class Task(nn.Module):
         return self.descriptor_reduce == "final" and len(self.descriptor_bounds or ()) == 2
 
     @property
-    def unwrapped(self) -> "Task":
+    def unwrapped(self) -> Task:
         """The task as it was built, before a config gave it memory, another reward or another descriptor."""
         return self
 
@@ -115,7 +113,7 @@ class Task(nn.Module):
             return self.reset(episodes).repeat(policies, 1)
         return None
 
-    def with_seeded_luck(self, count: int, play: Callable[[], Played]) -> Played:
+    def with_seeded_luck[Played](self, count: int, play: Callable[[], Played]) -> Played:
         """Calls `play`, which starts and plays `count` episodes, so that all their luck follows from torch's stream."""
         if self.found_streams is None:
             return play()
@@ -199,7 +197,7 @@ class Task(nn.Module):
         """Further metrics, from an archive's descriptors `[elites, descriptor_size]`."""
         return {}
 
-    def layout(self) -> "Layout":
+    def layout(self) -> Layout:
         """What pictures draw under positions."""
         return {}
 

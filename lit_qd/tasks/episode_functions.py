@@ -43,7 +43,7 @@ class EpisodeFunction:
             ) from error
         try:
             numbers = np.asarray(result)
-        except (ValueError, TypeError, RuntimeError):
+        except ValueError, TypeError, RuntimeError:
             numbers = np.asarray(None)
         if numbers.dtype.kind not in "biuf":
             raise InputError(f"{self.name} gave {result!r:.80}, and should give {self._wanted}.")

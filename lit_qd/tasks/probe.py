@@ -86,7 +86,7 @@ def probe_functions(task: Task, functions: EpisodeFunctions) -> None:
     first = results(0)
     if functions.descriptor and functions.descriptor.size is None:
         raise InputError("Every episode tried gave NaN or infinity, so task.descriptor.episode_function got none.")
-    if not all(map(equal, first, results(1))):
+    if not all(map(equal, first, results(1), strict=True)):
         raise InputError(
             "A function of a whole episode gave two results for the same episode. It should depend on the episode "
             "alone: keep no state between calls, and put any noise in the environment."
@@ -157,7 +157,7 @@ def _is_repeatable(task: Task, fresh: Task | None, company: list[Tensor], contro
     if task.noisy and not task.seeded_by_episode:
         # Rows that draw from one stream shift each other's luck, which harms nothing.
         both_running = min(len(each.episodes[1]) for each in (control, beside))
-        drew_alike = all(map(equal_states, control.streams, beside.streams))
+        drew_alike = all(map(equal_states, control.streams, beside.streams, strict=True))
         if not drew_alike or equal(first[:both_running], beside.episodes[0][:both_running]):
             return True
     if clearly_differ(first, beside.episodes[0]):
@@ -169,7 +169,7 @@ def _follows_its_start(task: Task, actions: Tensor) -> bool:
     """Whether rows given one start state play one episode. They do not if the task keeps more on itself."""
     try:
         episodes = trial(task, 0, [actions] * 4, lambda count: task.reset(2).repeat(2, 1)).episodes
-    except (RuntimeError, IndexError, ValueError):
+    except RuntimeError, IndexError, ValueError:
         return False
     return not any(clearly_differ(episodes[row], episodes[row + 2]) for row in range(2))
 
@@ -212,7 +212,7 @@ def trial(task: Task, seed: int, actions: list[Tensor], start: Callable[[int], T
         return Trial(
             episodes=[row[: length + 1] for row, length in zip(columns, lengths, strict=True)],
             cut_off=[length for length, was_cut in zip(lengths, cut, strict=True) if was_cut],
-            drew=not all(map(Stream.is_at, streams, before)),
+            drew=not all(map(Stream.is_at, streams, before, strict=True)),
             streams=[stream.save() for stream in streams],
         )
 

@@ -15,7 +15,7 @@ from lit_qd.tasks.wrapper import Wrapper
 
 
 def _on_inner_state(name: str) -> Callable[..., Any]:
-    def call(self: "Remembering", state: Tensor, *arguments: Any) -> Any:
+    def call(self: Remembering, state: Tensor, *arguments: Any) -> Any:
         return getattr(self.inner, name)(state[..., : self.inner_size], *arguments)
 
     return call

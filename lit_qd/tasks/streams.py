@@ -95,7 +95,7 @@ class ChainedRandom(Stream):
 def equal_states(one: Any, other: Any) -> bool:
     try:
         return bool(one == other)
-    except (ValueError, RuntimeError):  # It is an array, or holds one.
+    except ValueError, RuntimeError:  # It is an array, or holds one.
         if isinstance(one, dict):
             return all(equal_states(value, other.get(key)) for key, value in one.items())
         return np.array_equal(one, other)

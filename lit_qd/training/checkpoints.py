@@ -32,7 +32,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} holds objects other than tensors and plain data, so it was not loaded.") from None
     except (FileNotFoundError, PermissionError) as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError):
+    except zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError:
         raise InputError(f"{path} is truncated, damaged or not a checkpoint.") from None
     return upgraded(checkpoint, path)
 

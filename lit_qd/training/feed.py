@@ -20,7 +20,7 @@ def epochs_in(budget_used: float) -> int:
 class Feed:
     """It has a length because Lightning would otherwise fetch one batch ahead, with stale policies."""
 
-    def __init__(self, module: "Algorithm") -> None:
+    def __init__(self, module: Algorithm) -> None:
         self.module = module
         with seeded(0):  # a collector may reset its environment
             self.batches = iter(EpisodeCollector(module.play, module.next_plan, module.device))

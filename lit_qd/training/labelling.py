@@ -26,7 +26,7 @@ class LabellingCallback(Callback):
         """`policies()` now gives true labels, and `final_metrics` is set."""
 
 
-def label(trainer: Trainer, module: "Algorithm") -> None:
+def label(trainer: Trainer, module: Algorithm) -> None:
     """It draws a bar if training had one: ours or Lightning's."""
     watchers = [each for each in callbacks_of(trainer) if isinstance(each, LabellingCallback)]
     had_bar = any(isinstance(each, ProgressBar | callbacks.ProgressBar) for each in callbacks_of(trainer))

@@ -54,7 +54,7 @@ class Bar:
 
 
 class ProgressBar(Callback):
-    def __init__(self, module: "Algorithm") -> None:
+    def __init__(self, module: Algorithm) -> None:
         self.module = module
         self.bar = Bar()
         self._first: tuple[float, float, int] | None = None

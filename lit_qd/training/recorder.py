@@ -41,7 +41,7 @@ class Recorder(LabellingCallback):
         self._saved_at = 0.0
 
     @classmethod
-    def for_new_run(cls, path: str | Path, module: Algorithm) -> "Recorder":
+    def for_new_run(cls, path: str | Path, module: Algorithm) -> Recorder:
         # The other ranks run the user's script again from its top, and find the folder made.
         first = getattr(rank_zero_only, "rank", 0) == 0
         return cls(RunFolder.create(path, module.config) if first else RunFolder(path), module, is_new=first)

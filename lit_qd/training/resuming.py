@@ -32,7 +32,7 @@ def spaces_of(source: Task | Header) -> Data:
     }
 
 
-def facts_of(module: "Algorithm") -> Data:
+def facts_of(module: Algorithm) -> Data:
     """What a config does not fix, because the user's code decides it."""
     task = module.task
     facts = {CLASS: type(module).__qualname__, "the task's class": type(task.unwrapped).__qualname__}
@@ -48,7 +48,7 @@ def as_plain(value: Any) -> Any:
     return value.item() if hasattr(value, "item") else value
 
 
-def require_same_run(saved: Data, module: "Algorithm") -> None:
+def require_same_run(saved: Data, module: Algorithm) -> None:
     """`saved` is a checkpoint's `lit_qd` entry."""
     if saved["ranks"] != module.config.trainer.ranks:
         raise InputError(f"The checkpoint was saved by {saved['ranks']} rank(s), and resumes only with as many.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from lit_qd import distributed
 from lit_qd.errors import InputError
@@ -21,13 +21,12 @@ from lit_qd.training.resuming import CLASS, facts_of, require_same_run, reschedu
 if TYPE_CHECKING:
     from lit_qd.training.module import Algorithm
 
-Kind = TypeVar("Kind", bound="Algorithm")
 
 IN_RUN_FOLDER = "in_run_folder"
 """Set by the Recorder in its own checkpoint, which has the policies file beside it."""
 
 
-def save_into(checkpoint: dict[str, Any], module: "Algorithm") -> None:
+def save_into(checkpoint: dict[str, Any], module: Algorithm) -> None:
     # Lightning's own progress would count a finished run's epochs as done, whatever the new budget.
     del checkpoint["loops"]
     own = checkpoint.setdefault("lit_qd", {})
@@ -45,7 +44,7 @@ def save_into(checkpoint: dict[str, Any], module: "Algorithm") -> None:
             own["policies"] = module.policies().as_state()
 
 
-def load_from(checkpoint: dict[str, Any], module: "Algorithm") -> None:
+def load_from(checkpoint: dict[str, Any], module: Algorithm) -> None:
     name = Path("The checkpoint")  # a stock Trainer reads the file itself
     require_same_run(upgraded(checkpoint, name)["lit_qd"], module)
     checkpoint |= upgraded(checkpoint, name, module.state_dict())
@@ -56,14 +55,14 @@ def load_from(checkpoint: dict[str, Any], module: "Algorithm") -> None:
     module.counters, module.saved_replays = replace(module.counters, **saved["counters"]), saved["replays"]
 
 
-def restore(module: "Algorithm", checkpoint: dict[str, Any], path: Path) -> None:
+def restore(module: Algorithm, checkpoint: dict[str, Any], path: Path) -> None:
     """What `Trainer.fit(ckpt_path=path)` does, but at once: a bad file is refused before anything starts."""
     with naming(path), seeded():
         module.on_load_checkpoint(checkpoint)
         module.load_state_dict(checkpoint["state_dict"])
 
 
-def module_from(path: Path, kind: type[Kind], trust: bool, task: Task | None) -> Kind:
+def module_from[Kind: Algorithm](path: Path, kind: type[Kind], trust: bool, task: Task | None) -> Kind:
     checkpoint = read_checkpoint(path)
     with naming(path):
         saved = checkpoint["lit_qd"]

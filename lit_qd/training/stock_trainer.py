@@ -21,7 +21,7 @@ def callbacks_of(trainer: Trainer) -> list[Callback]:
     return trainer.callbacks  # type: ignore[attr-defined]
 
 
-def require_usable(trainer: Trainer, module: "Algorithm") -> None:
+def require_usable(trainer: Trainer, module: Algorithm) -> None:
     callbacks, ranks = callbacks_of(trainer), trainer.world_size
     if any(isinstance(each, TUNERS) for each in callbacks):
         # The Tuner takes its callback off again only when it succeeds.
@@ -72,7 +72,7 @@ def adapt_defaults(trainer: Trainer) -> None:
             saver.__class__ = OccasionalCheckpoint  # in place, since the user may hold it
 
 
-def set_clocks(trainer: Trainer, module: "Algorithm") -> None:
+def set_clocks(trainer: Trainer, module: Algorithm) -> None:
     """`global_step` and `current_epoch` go on from where the module is, in any Trainer."""
     loop, iteration = trainer.fit_loop, module.counters.iteration
     steps = loop.epoch_loop.manual_optimization.optim_step_progress.total

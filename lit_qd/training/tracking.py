@@ -48,7 +48,7 @@ class Tracked(BaseModel):
     folder: str | None = None
 
     @classmethod
-    def of(cls, folder: Path) -> "Tracked | None":
+    def of(cls, folder: Path) -> Tracked | None:
         file = folder / TRACKED_FILE
         return cls.model_validate_json(file.read_bytes()) if file.exists() else None
 

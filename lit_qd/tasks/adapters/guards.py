@@ -14,7 +14,7 @@ def running(name: str) -> Iterator[None]:
     """For calls of a user's code. If it exited, the run would seem to have ended well."""
     try:
         yield
-    except (InputError, RunError):
+    except InputError, RunError:
         raise
     except (Exception, SystemExit) as error:
         raise failure(name) from error

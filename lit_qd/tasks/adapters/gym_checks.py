@@ -63,7 +63,7 @@ def check_step(parts: Sequence[ObservationPart], result: Any) -> None:
 def _is_one_number(value: Any) -> bool:
     try:
         return np.size(value) == 1 and np.asarray(value).dtype.kind in "biuf"
-    except (ValueError, TypeError, RuntimeError):
+    except ValueError, TypeError, RuntimeError:
         return False
 
 
@@ -72,7 +72,7 @@ def _check_observation(parts: Sequence[ObservationPart], observation: Any) -> No
         try:
             value = np.asarray(reduce(getitem, part.path, observation))
             numeric = value.dtype.kind in "biuf"
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             numeric = False
         if not numeric:
             raise InputError(

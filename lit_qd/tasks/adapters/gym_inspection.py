@@ -102,7 +102,7 @@ def inspect(env: gymnasium.Env, maker: Maker, settings: GymnasiumSettings) -> Re
             maker = replace(maker, spec=gymnasium.registry.get(made.id))
         recipe = recipe_for(env, maker, settings)
         with running(maker.name):
-            exact = any(map(eq, _draws_after_reset(env, recipe, 1), _draws_after_reset(env, recipe, 0)))
+            exact = any(map(eq, _draws_after_reset(env, recipe, 1), _draws_after_reset(env, recipe, 0), strict=True))
             return with_sizes(
                 replace(recipe, exact_streams=exact), lambda action: env.step(recipe.decode.each(action)[0])
             )

@@ -152,7 +152,8 @@ class Pool:
         """`[rows, inputs]`. A final descriptor keeps its last value through steps that give none."""
         recipe = self.recipe
         try:
-            inputs = np.array(list(map(read, observations, infos)), float).reshape(len(rows), recipe.inputs)
+            each = list(map(read, observations, infos, strict=True))
+            inputs = np.array(each, float).reshape(len(rows), recipe.inputs)
             if not math.isnan(inputs.sum()):
                 self.described[rows] = True
                 return inputs

@@ -22,7 +22,6 @@ from lit_qd.tasks.adapters.gym_inspection import first_copy, inspect, maker_of
 from lit_qd.tasks.adapters.gym_pool import Pool, Recipe
 from lit_qd.tasks.adapters.gym_vector import VectorTask
 from lit_qd.tasks.adapters.gym_workers import Workers
-from lit_qd.tasks.base import Played
 
 WORTH_SHARING = 1e-3
 """Seconds that a step of all environments must take before workers save more than their messages cost."""
@@ -80,7 +79,7 @@ class GymnasiumTask(Adapter):
         chosen = np.ones(len(seeds), bool) if where is None else where.numpy()
         return torch.from_numpy(self.pool.reset(seeds, chosen, self.drawn_streams))
 
-    def with_seeded_luck(self, count: int, play: Callable[[], Played]) -> Played:
+    def with_seeded_luck[Played](self, count: int, play: Callable[[], Played]) -> Played:
         """Plays again if a copy drew from a stream that was not yet its own. The result is as if all always were."""
         before = torch.get_rng_state()
         while True:

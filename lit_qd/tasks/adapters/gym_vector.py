@@ -20,7 +20,6 @@ from lit_qd.tasks.adapters.gym_copy import Drawn
 from lit_qd.tasks.adapters.gym_inspection import recipe_for, with_sizes
 from lit_qd.tasks.adapters.gym_maker import Maker, layers_of
 from lit_qd.tasks.adapters.gym_pool import Pool, Recipe
-from lit_qd.tasks.base import Played
 from lit_qd.tasks.streams import streams_in
 
 
@@ -95,7 +94,7 @@ class VectorTask(Adapter):
             self.found_streams = streams_in(self.pool.envs)
         return self.pool
 
-    def with_seeded_luck(self, count: int, play: Callable[[], Played]) -> Played:
+    def with_seeded_luck[Played](self, count: int, play: Callable[[], Played]) -> Played:
         self._opened()
         return super().with_seeded_luck(count, play)
 

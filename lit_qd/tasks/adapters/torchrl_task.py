@@ -21,7 +21,6 @@ from lit_qd.tasks.adapters.descriptors import descriptor_error, noted_error, way
 from lit_qd.tasks.adapters.flatten import outside_error, reward_error, shape_error
 from lit_qd.tasks.adapters.guards import close_env, running
 from lit_qd.tasks.adapters.torchrl_specs import actions_in, key_of, observed
-from lit_qd.tasks.base import Played
 from lit_qd.tasks.probe import equal, probe_actions
 from lit_qd.tasks.streams import Stream, global_streams, streams_in, unmoved
 
@@ -147,7 +146,7 @@ class TorchRLTask(Adapter):
         self.found_streams = self.batch.streams
         return self.batch.env
 
-    def with_seeded_luck(self, count: int, play: Callable[[], Played]) -> Played:
+    def with_seeded_luck[Played](self, count: int, play: Callable[[], Played]) -> Played:
         self._use(count)
         return super().with_seeded_luck(count, play)
 

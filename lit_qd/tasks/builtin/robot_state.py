@@ -1,14 +1,12 @@
 """A robot's flat state under the names that reward terms and users' functions read."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from lit_qd.errors import InputError
 
-Found = TypeVar("Found")
 Sum = tuple[float, tuple[tuple[int, float], ...]]
 """A constant, and weighted columns to add to it."""
 
@@ -112,7 +110,7 @@ class RobotState:
 QUANTITIES = tuple(name for name, value in vars(RobotState).items() if isinstance(value, property))
 
 
-def _named(kind: str, known: dict[str, Found], name: str) -> Found:
+def _named[Found](kind: str, known: dict[str, Found], name: str) -> Found:
     if name not in known:
         raise InputError(f"No {kind} is named {name!r}. There are: {', '.join(known) or 'none'}.")
     return known[name]
