@@ -1,5 +1,6 @@
 """Ways to cut the cost of many small tensor operations: fusing them, overlapping them, and replaying them on a GPU."""
 
+import logging
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,7 @@ def fused[Result](function: Callable[..., Result]) -> Callable[..., Result]:
     """`function` through torch.compile, or as it is where that fails, as on a machine with no C++ compiler."""
     from torch._dynamo.exc import TorchDynamoException
 
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # It reports an unused CUDA toolkit.
     chosen = torch.compile(function, dynamic=False, options={"size_asserts": False})
 
     def call(*arguments: Any) -> Result:

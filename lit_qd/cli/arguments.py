@@ -27,9 +27,9 @@ def add_run(parser: ArgumentParser, plays: bool = False) -> None:
     """`plays`: whether the command builds the run's task and plays episodes."""
     parser.add_argument("folder", metavar="RUN", help="a run folder")
     if plays:
-        parser.add_argument(
-            "overrides", nargs="*", metavar="task.KEY=VALUE", help="changes to the task, such as task.gravity_scale=2"
-        )
+        changes = "changes to the task, such as task.gravity_scale=2"
+        # Extended, since those that follow --descriptor are there already.
+        parser.add_argument("overrides", action="extend", nargs="*", metavar="task.KEY=VALUE", help=changes)
         parser.add_argument("--seed", type=whole_number(0), default=0, metavar="N", help="for the episodes (default 0)")
         parser.add_argument("--trust", action="store_true", help="run the code that the run names")
 

@@ -139,7 +139,7 @@ def from_file(path: Path) -> ForeignMLP:
         raise InputError(
             f"It names {found[1]}, which is code, so it was not loaded. Save an nn.Sequential of torch's own layers."
             if found
-            else "It is not a run, a policy file or a saved network."
+            else "It is damaged, or is not a run, a policy file or a network in torch.save's zip format."
         ) from None
     except (SafetensorError, zipfile.BadZipFile, RuntimeError, EOFError, OSError, ValueError, LookupError) as error:
         raise InputError(f"It is damaged, or is not a saved network: {str(error).partition('. ')[0]}") from None
