@@ -1,5 +1,7 @@
 """Short runs in this process, and the smallest config of every algorithm."""
 
+import pytest
+
 import lit_qd
 from lit_qd.training.trainer import make_trainer
 
@@ -70,3 +72,8 @@ def train(module):
 def fit(*overrides, preset=None, out=None, task=None):
     """The trained module. It writes a run folder only if `out` is given."""
     return train(module_for(*overrides, preset=preset, out=out, task=task))
+
+
+def onnx_session(path):
+    """ONNX Runtime has no build for Python 3.15."""
+    return pytest.importorskip("onnxruntime").InferenceSession(path)

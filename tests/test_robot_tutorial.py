@@ -5,12 +5,11 @@ import re
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 
 import lit_qd
 from bench.robot_tutorial import follow
-from tests.helpers import TINY
+from tests.helpers import TINY, onnx_session
 
 
 def test_from_an_xml_to_an_exported_gait(tmp_path, monkeypatch):
@@ -25,6 +24,6 @@ def test_from_an_xml_to_an_exported_gait(tmp_path, monkeypatch):
     assert float(fitness) == pytest.approx(float(row["fitness"]), rel=1e-2) != float(row["stored_fitness"])
     policy = lit_qd.load("runs/spider")[int(member)]
     observation = np.ones((1, policy.observations[0].size), np.float32)
-    (action,) = onnxruntime.InferenceSession("adapted.onnx").run(None, {"observation": observation})
+    (action,) = onnx_session("adapted.onnx").run(None, {"observation": observation})
     np.testing.assert_allclose(action, policy(observation), atol=1e-5)
     assert Path("runs/limping/report.html").is_file()

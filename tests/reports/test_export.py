@@ -5,7 +5,6 @@ import sys
 
 import gymnasium
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 from torch.utils._pytree import tree_map
@@ -13,7 +12,7 @@ from torch.utils._pytree import tree_map
 import lit_qd
 from lit_qd.networks.label import Label
 from lit_qd.reports.export import export
-from tests.helpers import TINY, fit
+from tests.helpers import TINY, fit, onnx_session
 from tests.reports.support import CART, CART_BOUNDS, SMALL_ELITES, Cart, cli, play
 
 ONLY_ONNXRUNTIME = """
@@ -27,6 +26,7 @@ print(json.dumps(actions.tolist()))
 
 
 def test_onnx_gives_the_trained_actions_without_torch_and_with_normaliser_and_bounds(tmp_path):
+    pytest.importorskip("onnxruntime")
     pendulum = ("task=gymnasium", "task.id=Pendulum-v1")
     module = fit(*TINY["independent_ppo"], *pendulum, "budget.iterations=4", out=tmp_path / "run")
     observations = torch.randn(100, 3) * torch.tensor([1, 1, 8])
@@ -45,7 +45,7 @@ def test_onnx_gives_the_trained_actions_without_torch_and_with_normaliser_and_bo
 def test_an_exported_elite_reaches_its_stored_return_in_the_plain_environment(run, tmp_path):
     folder, out = run("maze"), tmp_path / "new folder" / "élite.onnx"
     assert cli("export", folder, "--descriptor", -0.5, -0.6, "--out", out) == 0
-    session, stored = onnxruntime.InferenceSession(out), lit_qd.load(folder).nearest([-0.5, -0.6])
+    session, stored = onnx_session(out), lit_qd.load(folder).nearest([-0.5, -0.6])
     env = gymnasium.make("lit_qd.tasks:lit_qd/PointMaze-v0", max_episode_steps=20)
     total, info, _ = play(env, lambda observation: session.run(None, {"observation": observation[None]})[0][0])
     assert total == pytest.approx(stored.fitness, abs=1e-4)
@@ -70,7 +70,7 @@ def test_a_users_environment_from_fit_to_both_exports(tmp_path, algorithm, discr
     assert cli("fit", *algorithm, *CART, CART_BOUNDS, *settings, "task.episode_length=8", "--out", folder) == 0
     for name in ("policy.onnx", "policy.pt2"):
         assert cli("export", folder, "--best", "--out", tmp_path / name) == 0  # with no --trust
-    best, session = lit_qd.load(folder).best(), onnxruntime.InferenceSession(tmp_path / "policy.onnx")
+    best, session = lit_qd.load(folder).best(), onnx_session(tmp_path / "policy.onnx")
     program = torch.export.load(tmp_path / "policy.pt2").module()
 
     def onnx(observation):
@@ -140,7 +140,7 @@ def test_a_file_carries_its_label_as_valid_json(suffix, tmp_path):
     policy.label = Label(1.5, (0.25, math.nan), math.inf, (0.5, 2.0), 7)
     export(policy, path := tmp_path / f"policy{suffix}")
     if suffix == ".onnx":
-        metadata = onnxruntime.InferenceSession(path).get_modelmeta().custom_metadata_map
+        metadata = onnx_session(path).get_modelmeta().custom_metadata_map
         label = {name: json.loads(metadata[name]) for name in Label._fields}
     else:
         torch.export.load(path, extra_files=(files := {"label.json": ""}))

@@ -1,6 +1,5 @@
 import gymnasium
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 from torch.testing import assert_close
@@ -11,7 +10,7 @@ from lit_qd.qd.emitters.imagined import Imagined
 from lit_qd.reports.evaluation import evaluate
 from lit_qd.reports.export import export
 from lit_qd.reports.video import record
-from tests.helpers import TINY, fit, module_for, part, train
+from tests.helpers import TINY, fit, module_for, onnx_session, part, train
 from tests.tasks.support import play, random_actions, task_of
 
 CUE = "tests.tasks.history_envs:Cue-v0"
@@ -90,7 +89,7 @@ def test_exported_files_carry_the_memory_between_calls(cue_run, tmp_path):
     for name in ("policy.onnx", "policy.pt2"):
         export(policy, tmp_path / name)
     session, program = (
-        onnxruntime.InferenceSession(tmp_path / "policy.onnx"),
+        onnx_session(tmp_path / "policy.onnx"),
         torch.export.load(tmp_path / "policy.pt2"),
     )
     assert [each.shape for each in session.get_inputs()] == [["batch", 2], ["batch", policy.memory_size]]

@@ -1,6 +1,5 @@
 import gymnasium
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
@@ -11,7 +10,7 @@ from lit_qd.errors import InputError
 from lit_qd.reports.export import export
 from lit_qd.tasks import make_task, open_task
 from lit_qd.tasks.env import TaskEnv
-from tests.helpers import TINY, fit, module_for, train
+from tests.helpers import TINY, fit, module_for, onnx_session, train
 from tests.tasks import history_envs
 from tests.tasks.support import SETTINGS, player, random_actions, states_of, task_of
 
@@ -143,7 +142,7 @@ def test_several_choices_at_once_are_exported(tmp_path):
     with pytest.warns(UserWarning, match="noisy"):
         policy, observations = lit_qd.load(tmp_path / "policies.safetensors")[0], 5 * torch.randn(50, 2)
     export(policy, tmp_path / "policy.onnx")
-    actions = onnxruntime.InferenceSession(tmp_path / "policy.onnx").run(None, {"observation": observations.numpy()})[0]
+    actions = onnx_session(tmp_path / "policy.onnx").run(None, {"observation": observations.numpy()})[0]
     assert actions.tolist() == policy(observations).tolist()
     assert all(map(history_envs.Switches().action_space.contains, actions))
 
