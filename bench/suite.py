@@ -1,7 +1,7 @@
 """Archive algorithms with their defaults on ten tasks. Usage: python bench/suite.py [--quick] [--tasks ...] [...]
 
 Each run takes one core, and adds a row to bench/results/suite.csv. Runs that are already there are not repeated.
-`--quick` takes under 15 minutes on two cores. LunarLander needs SWIG, and then: pip install box2d pygame-ce
+`--quick` takes under 15 minutes on two cores. LunarLander needs SWIG, then: pip install "gymnasium[box2d]"
 """
 
 from itertools import product
