@@ -80,7 +80,7 @@ TABLES = {
     ),
     "point_maze_steady": Table(
         {
-            "steady_gda_qd": Row("gda_qd_point_maze task.random_start=true budget.evaluations=50_000", 1),
+            "steady_gda_qd": Row("gda_qd_point_maze task.random_start=true budget.evaluations=50_000", 3),
             "steady_map_elites": Row(STEADY, 3),
             "steady_map_elites_no_replays": Row(f"{STEADY} archive.replay_share=0", 3),
         },
