@@ -32,6 +32,12 @@ def methods(prefix, preset, seeds, **baselines):
     return {f"{prefix}_{name}": Row(f"{preset} algorithm={name} {own}", seeds) for name, own in chosen.items()}
 
 
+def beside_one(prefix, preset):
+    """DDM, and one plain learner with a member's share of the steps."""
+    one = "algorithm=independent algorithm.members=1 budget.env_steps=300_000"
+    return {f"{prefix}_ddm": Row(preset, 1), f"{prefix}_one": Row(f"{preset} {one}", 1)}
+
+
 RAW = "standardise_observations=false"
 MAZE = "map_elites_point_maze"
 EQUAL_STEPS = "budget.env_steps=6_250_000"  # 25,000 whole episodes
@@ -111,8 +117,9 @@ TABLES = {
         for size in ("4x4", "5x5", "8x8")
     },
     "half_cheetah_delayed": Table(methods("delayed", "ddm_td3_half_cheetah task.reward_delay=1000", 1), RETURN),
-    "ant_two_mode": Table(methods("ant_two_mode", "ddm_td3_ant_two_mode", 1), TWO_MODE),
-    **{task: Table(methods(task, f"ddm_td3_{task}", 1), (*RETURN, "diversity")) for task in ("ant", "humanoid")},
+    "ant": Table(beside_one("ant", "ddm_td3_ant"), RETURN),
+    "ant_two_mode": Table(beside_one("ant_two_mode", "ddm_td3_ant_two_mode"), TWO_MODE),
+    "humanoid": Table(beside_one("humanoid", "ddm_sac_humanoid"), RETURN),
     "half_cheetah": Table({"cheetah_td3": Row(f"independent_td3_half_cheetah {RAW}", 3)}, RETURN),
     "pendulum": Table(
         {f"gym_pendulum_{name}": Row(f"{PENDULUM} {RAW} learner={name}", 3) for name in ("td3", "sac")}
