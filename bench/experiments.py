@@ -34,7 +34,7 @@ def methods(prefix, preset, seeds, **baselines):
 
 def beside_one(prefix, preset):
     """DDM, and one plain learner with a member's share of the steps."""
-    one = "algorithm=independent algorithm.members=1 budget.env_steps=300_000"
+    one = f"{CONTROL} algorithm.members=1 budget.env_steps=300_000"
     return {f"{prefix}_ddm": Row(preset, 1), f"{prefix}_one": Row(f"{preset} {one}", 1)}
 
 
