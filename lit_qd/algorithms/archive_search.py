@@ -15,8 +15,8 @@ from lit_qd.collection.ways import count_ways
 from lit_qd.errors import InputError
 from lit_qd.memory import require_memory
 from lit_qd.networks.actor import Actor
+from lit_qd.networks.moments import ObservationScaler
 from lit_qd.networks.stacked import StackedMLP
-from lit_qd.networks.state import ObservationScaler
 from lit_qd.qd.archive import Archive
 from lit_qd.qd.cells import make_cells
 from lit_qd.qd.emitters.base import Results

@@ -15,7 +15,7 @@ from lit_qd.diversity.reader import Reader
 from lit_qd.diversity.sampling import heated_probabilities
 from lit_qd.learners.base import Bonus
 from lit_qd.learners.ranking import wins
-from lit_qd.networks.state import standardised
+from lit_qd.networks.moments import standardised
 from lit_qd.runs.policies import Policies
 from lit_qd.seeding import seeded
 from lit_qd.settings.config import Config

@@ -10,7 +10,7 @@ from lit_qd.diversity.encoder import TrajectoryEncoder
 from lit_qd.diversity.matrix import Diversity
 from lit_qd.diversity.sampling import heated_sample
 from lit_qd.learners.base import Bonus
-from lit_qd.networks.state import standardised
+from lit_qd.networks.moments import standardised
 from lit_qd.runs.policies import Policies
 from lit_qd.settings.config import Config
 from lit_qd.settings.population import DdmPublishedSettings

@@ -15,8 +15,8 @@ from lit_qd.learners.off_policy import Batch
 from lit_qd.learners.sac import Sac
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.adam import Adam
+from lit_qd.networks.moments import Standardiser
 from lit_qd.networks.stacked import StackedMLP
-from lit_qd.networks.state import Standardiser
 from lit_qd.settings.config import Config
 from lit_qd.settings.learners import SacSettings
 from lit_qd.settings.population import DiaynSettings, SmerlSettings
@@ -70,12 +70,14 @@ class Diayn(Population):
         return super().evaluate(played) | {"end_distance": float(torch.pdist(self.evaluation["path"][:, -1]).mean())}
 
     def update(self, episodes: Episodes, steps: int) -> Metrics:
-        replay, sac, losses = self.replay, self.learner, []
+        replay, sac = self.replay, self.learner
+        total, count = self.learner.weights.new_zeros(()), 0
         live = usable_steps(episodes)
         self.scaled.update(self.task.position(episodes.state[:, :, 1:][live]))
         pool = replay.newest(replay.capacity)
 
         def sample(updates: int) -> Batch:
+            nonlocal total, count
             windows = sac.windows(replay, pool, updates)
             steps, skill = windows.transitions, replay.stored.member[windows.pick]
             for part in zip(
@@ -83,14 +85,14 @@ class Diayn(Population):
             ):
                 loss = -self.log_skill_chance(*part).mean()
                 self.optimiser.step(loss)
-                losses.append(loss.detach())
+                total, count = total + loss.detach(), count + 1
             with torch.no_grad():
                 skill_reward = self.log_skill_chance(steps.next_state, skill) + math.log(self.members)
             reward = self.reward(steps.reward, skill_reward, replay.stored.fitness[windows.pick])
             return sac.batch(steps._replace(reward=reward)).also_seeing(nn.functional.one_hot(skill, self.members))
 
         metrics = sac.fit(sample, sac.updates_earned(steps))
-        return metrics | ({"discriminator_loss": float(torch.stack(losses).mean())} if losses else {})
+        return metrics | ({"discriminator_loss": float(total) / count} if count else {})
 
 
 class Smerl(Diayn):

@@ -12,7 +12,7 @@ from lit_qd.collection.episodes import Episodes
 from lit_qd.errors import InputError
 from lit_qd.learners.base import Bonus
 from lit_qd.memory import require_memory
-from lit_qd.networks.state import standardised
+from lit_qd.networks.moments import standardised
 from lit_qd.qd.scoring import finite_mean, novelty
 from lit_qd.settings.config import Config
 from lit_qd.settings.population import QdRlSettings

@@ -11,7 +11,7 @@ from lit_qd.collection.episodes import Episodes, done_steps, usable_steps
 from lit_qd.collection.replay import Transitions
 from lit_qd.diversity.encoder import SelfAttention, positional_encoding
 from lit_qd.networks.adam import Adam
-from lit_qd.networks.state import RunningMoments, standardised
+from lit_qd.networks.moments import RunningMoments, standardised
 from lit_qd.networks.stateful import Stateful
 from lit_qd.population.features import Features
 from lit_qd.settings.population import EncoderSettings

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from lit_qd.networks.state import standardised
+from lit_qd.networks.moments import standardised
 
 
 def heated_probabilities(returns: Tensor, own: Tensor, temperature: float, standardise: bool = True) -> Tensor:

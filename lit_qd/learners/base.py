@@ -12,7 +12,7 @@ from lit_qd.collection.episode_replay import Credit, EpisodeReplay
 from lit_qd.collection.episodes import Episodes
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.adam import Adam
-from lit_qd.networks.state import ObservationScaler
+from lit_qd.networks.moments import ObservationScaler
 from lit_qd.networks.stateful import Stateful
 from lit_qd.settings.learners import LearnerSettings
 from lit_qd.tasks.base import Task

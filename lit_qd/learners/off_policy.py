@@ -15,8 +15,8 @@ from lit_qd.collection.replay import Transitions
 from lit_qd.learners.base import Bonus, Learner
 from lit_qd.learners.sharing import OwnMembers
 from lit_qd.networks.actor import random_actions
+from lit_qd.networks.moments import ObservationScaler
 from lit_qd.networks.stacked import StackedMLP
-from lit_qd.networks.state import ObservationScaler
 from lit_qd.settings.learners import OffPolicySettings
 from lit_qd.tasks.base import Task
 
@@ -133,15 +133,17 @@ class OffPolicy(Learner):
         own = self.own_members if self.shares_members else None
         update, members = (own.learner.graphed_update, own.rows) if own else (self.graphed_update, slice(None))
         rows = min(ROWS_AT_ONCE, FLOATS_AT_ONCE // len(self.scaled.mean)) if self.weights.is_cpu else ROWS_AT_ONCE
-        block, losses = max(1, rows // (self.members * self.settings.batch_size)), []
+        block = max(1, rows // (self.members * self.settings.batch_size))
+        # A sum, since each small tensor that a list kept would pin a hole among the large ones in the heap.
+        loss = self.weights.new_zeros(())
         for done in range(0, updates, block):
             minibatches = sample(min(block, updates - done))
             for fields in zip(*(field[:, members].contiguous() for field in minibatches), strict=True):
                 self.updates += self.members
-                losses.append(update(Batch(*fields), self.actor_is_due()))
+                loss += update(Batch(*fields), self.actor_is_due()).mean()
         if own:
             own.exchange()
-        return {"value_loss": float(torch.stack(losses).mean())} if losses else {}
+        return {"value_loss": float(loss) / updates} if updates else {}
 
 
 def twin_values(critic: StackedMLP, weights: Tensor, observation: Tensor, action: Tensor) -> Tensor:

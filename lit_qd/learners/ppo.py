@@ -16,8 +16,8 @@ from lit_qd.learners.base import Bonus, Learner
 from lit_qd.learners.ranking import favouring_the_best, ranked_returns
 from lit_qd.networks.actor import Actor, by_choice
 from lit_qd.networks.adam import Adam
+from lit_qd.networks.moments import RunningMoments, standardised
 from lit_qd.networks.stacked import StackedMLP
-from lit_qd.networks.state import RunningMoments, standardised
 from lit_qd.settings.learners import PpoSettings
 from lit_qd.tasks.base import Task
 
@@ -135,16 +135,16 @@ class Ppo(Learner):
         data = self.experience(episodes, live, bonus)
 
         # Members have unequal numbers of steps but take equally many updates: a short one's order wraps round.
-        live, losses = live.flatten(1), []
+        live, loss = live.flatten(1), self.weights.new_zeros(())
         minibatches = max(1, round(steps / settings.batch_size))
         slots = torch.arange(minibatches * self.rows, device=device) % live.sum(1, keepdim=True).clamp(min=1)
         for _ in range(settings.epochs):
             rows = (torch.rand(live.shape, device=device) + ~live).argsort(1).gather(1, slots)
             for fields in zip(*(at_steps(field, rows).chunk(minibatches, 1) for field in data), strict=True):
-                losses.append(self._graphed_update(Steps(*fields)))
-        self.updates += self.members * len(losses)
+                loss += self._graphed_update(Steps(*fields)).mean()
+        self.updates += self.members * settings.epochs * minibatches
         self.steps += steps
-        return {} if settings.rank_temperature else {"value_loss": float(torch.stack(losses).mean())}
+        return {} if settings.rank_temperature else {"value_loss": float(loss) / (settings.epochs * minibatches)}
 
     @torch.no_grad()
     def experience(self, episodes: Episodes, live: Tensor, bonus: Bonus | None) -> Steps:

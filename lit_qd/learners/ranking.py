@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from lit_qd.networks.state import standardised
+from lit_qd.networks.moments import standardised
 
 
 def wins(scores: Tensor, among: Tensor) -> Tensor:

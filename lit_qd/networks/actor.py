@@ -7,9 +7,9 @@ from itertools import cycle
 import torch
 from torch import Tensor
 
+from lit_qd.networks.moments import ObservationScaler
 from lit_qd.networks.spaces import ActionSpace, Discrete
 from lit_qd.networks.stacked import Layers, StackedMLP
-from lit_qd.networks.state import ObservationScaler
 
 
 @dataclass(frozen=True)

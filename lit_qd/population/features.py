@@ -7,7 +7,7 @@ from lit_qd import distributed
 from lit_qd.collection.episode_replay import EpisodeReplay
 from lit_qd.collection.episodes import Episodes, usable_steps
 from lit_qd.errors import InputError
-from lit_qd.networks.state import ObservationScaler
+from lit_qd.networks.moments import ObservationScaler
 from lit_qd.population.outline import POINTS, outline
 from lit_qd.tasks.base import Task
 

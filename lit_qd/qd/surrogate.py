@@ -10,8 +10,8 @@ from lit_qd.accelerate import Graphed
 from lit_qd.collection.replay import Replay, Transitions
 from lit_qd.collection.samplers import FOLDS
 from lit_qd.networks.adam import Adam
+from lit_qd.networks.moments import Standardiser
 from lit_qd.networks.stacked import StackedMLP
-from lit_qd.networks.state import Standardiser
 from lit_qd.qd.walls import Walls
 from lit_qd.settings.qd import SurrogateSettings
 from lit_qd.tasks.base import Task

@@ -8,8 +8,8 @@ from torch import Tensor
 from lit_qd.collection.episodes import Episodes
 from lit_qd.collection.rollout import Rollout
 from lit_qd.networks.actor import Actor, random_actions
+from lit_qd.networks.moments import ObservationScaler
 from lit_qd.networks.stacked import StackedMLP
-from lit_qd.networks.state import ObservationScaler
 from lit_qd.networks.summary import damping
 from lit_qd.seeding import seeded
 from lit_qd.tasks.base import Task

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from lit_qd.learners.ppo import Ppo
+from lit_qd.networks.moments import ObservationScaler
 from lit_qd.networks.spaces import ObservationPart
-from lit_qd.networks.state import ObservationScaler
 from tests.algorithms.envs import WALK, true_return
 from tests.helpers import TINY, fit, module_for
 

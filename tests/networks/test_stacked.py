@@ -6,10 +6,10 @@ from torch.testing import assert_close
 from lit_qd.networks.actor import Actor
 from lit_qd.networks.adam import Adam
 from lit_qd.networks.label import Label
+from lit_qd.networks.moments import ObservationScaler, RunningMoments, standardised
 from lit_qd.networks.policy import Policy
 from lit_qd.networks.spaces import ActionSpace, ObservationPart
 from lit_qd.networks.stacked import StackedMLP
-from lit_qd.networks.state import ObservationScaler, RunningMoments, standardised
 
 sizes = st.lists(st.sampled_from([1, 3, 16, 20]), min_size=2, max_size=4).map(tuple)
 

@@ -96,16 +96,17 @@ class SurrogateGradient(Emitter):
     @torch.enable_grad()
     def fit(self, step: Step, starts: Tensor, effort: float = 1.0) -> dict[str, float]:
         """Takes `effort` of its steps through the model `step`, from replayed states and from `starts`."""
-        settings, losses = self.settings, []
+        settings = self.settings
         self._measure_scales()
         steps, rows = max(1, round(effort * settings.steps)), settings.count * distributed.each(settings.batch_size)
         states = self.replay.sample(steps, rows, newest=RECENT_ROWS).state.clone()
         states[:, ::START_EVERY] = starts[
             torch.randint(len(starts), states[:, ::START_EVERY].shape[:2]).to(starts.device)
         ]
-        for state in states:
-            losses.append(self._graphed_update(state, self.requests(len(state)), step))
-        return {"actor_loss": float(distributed.mean(torch.stack(losses).nanmean())), "actor_steps": steps}
+        losses = states.new_empty(steps)
+        for index, state in enumerate(states):
+            losses[index] = self._graphed_update(state, self.requests(len(state)), step)
+        return {"actor_loss": float(distributed.mean(losses.nanmean())), "actor_steps": steps}
 
     def _update(self, state: Tensor, request: Tensor, step: Step) -> Tensor:
         loss = self.loss(step, state, request)
