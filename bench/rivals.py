@@ -61,6 +61,10 @@ WORKS = {
         "stable_baselines3 DQN CartPole-v1 16000",
     ),
 }
+RANKS = {
+    "ranks_gda_qd": ("gda_qd_ant_trap", "budget.evaluations=3072 archive.replays=0", "qd_score"),
+    "ranks_ddm_td3": ("ddm_td3_half_cheetah", "budget.env_steps=150_000 archive.replays=0", "return_mean"),
+}
 
 
 def peer_figures(script, peer, pythons):
@@ -115,19 +119,28 @@ def wait_for_five_cheetahs(pythons, runs):
         return time.perf_counter() - began if best.min() >= RUNNING else math.inf
 
     seeds = range(10, 10 + runs)
-    ours = median(map(own, seeds))
+    ours = [own(seed) for seed in seeds]
     peer = [peer_figures("sb3_wait.py", f"sbx {RUNNING} {seed}", pythons) for seed in seeds]
-    steps, each = map(median, zip(*peer, strict=True))
-    return f"{ours:.0f} s; sbx {each:.0f} s and {steps:,.0f} steps for one: {ours / (5 * each):.2f} of its time"
+    steps, each = zip(*peer, strict=True)
+    share = median(ours) / (5 * median(each))
+    return f"{spread(ours)} s; sbx {spread(each)} s and {spread(steps)} steps for one: {share:.2f} of its time"
 
 
-def two_ranks(preset, overrides, score):
+def two_ranks(preset, overrides, score, runs):
     """Against one rank, at one budget and with one thread each."""
-    one, two = (
-        timed_fit(preset, CPU, *overrides.split(), "trainer.threads=1", f"trainer.devices={ranks}").rows[-1]
-        for ranks in (1, 2)
-    )
-    return f"{score} {two[score]:,.0f} against {one[score]:,.0f}, {one['seconds'] / two['seconds']:.2f}x as fast"
+
+    def last_row(ranks, seed):
+        devices = ("trainer.threads=1", f"trainer.devices={ranks}")
+        return timed_fit(preset, CPU, *overrides.split(), *devices, f"seed={seed}").rows[-1]
+
+    one, two = zip(*((last_row(1, seed), last_row(2, seed)) for seed in range(10, 10 + runs)), strict=True)
+    scores, seconds = ([[row[key] for row in rows] for rows in (one, two)] for key in (score, "seconds"))
+    times = f"{spread(seconds[1])} s against {spread(seconds[0])}: {median(seconds[0]) / median(seconds[1]):.2f}x"
+    return f"{score} {spread(scores[1])} against {spread(scores[0])}, in {times}"
+
+
+def spread(values):
+    return f"{median(values):,.0f} ({min(values):,.0f} to {max(values):,.0f})"
 
 
 class BareReplay(Callback):
@@ -163,6 +176,5 @@ def cases(pythons, runs):
         "ant": ant_against_bare_physics,
         "wait_point_maze": partial(wait_for_qdaxs_score, pythons, runs),
         "wait_half_cheetah": partial(wait_for_five_cheetahs, pythons, runs),
-        "ranks_gda_qd": partial(two_ranks, "gda_qd_ant_trap", "budget.evaluations=4096 archive.replays=0", "qd_score"),
-        "ranks_ddm_td3": partial(two_ranks, "ddm_td3_half_cheetah", "budget.env_steps=200_000", "return_mean"),
+        **{name: partial(two_ranks, *work, runs) for name, work in RANKS.items()},
     }

@@ -51,6 +51,14 @@ def join_shares(tensor: Tensor) -> None:
             dist.broadcast(tensor[share(len(tensor), owner)], owner)
 
 
+def joined(own: Tensor, count: int) -> Tensor:
+    """All `count` rows, from each rank's `share` of them."""
+    whole = own.new_empty(count, *own.shape[1:])
+    whole[share(count)] = own
+    join_shares(whole)
+    return whole
+
+
 def gather(tensor: Tensor, dim: int = 0) -> Tensor:
     """Every rank's tensor, all of one shape, joined along `dim` in rank order."""
     if world_size() == 1:
@@ -73,6 +81,14 @@ def total(tensor: Tensor) -> Tensor:
 
 def mean(tensor: Tensor) -> Tensor:
     return tensor if world_size() == 1 else total(tensor) / world_size()
+
+
+def means(tensors: list[Tensor]) -> list[Tensor]:
+    """In one exchange, since each costs a wait however little it carries."""
+    if world_size() == 1:
+        return tensors
+    parts = mean(torch.cat([each.flatten() for each in tensors])).split([each.numel() for each in tensors])
+    return [part.view_as(each) for part, each in zip(parts, tensors, strict=True)]
 
 
 def collect(item: Any) -> list[Any]:

@@ -52,7 +52,7 @@ class P3s(Independent):
     @torch.no_grad()
     def diversify(self, episodes: Episodes) -> tuple[None, Metrics]:
         settings, learner = self.settings, self.learner
-        returns = torch.cat([self.recent_returns, distributed.gather(episodes.fitness, dim=1).cpu()], dim=1)
+        returns = torch.cat([self.recent_returns, self.of_every_rank(episodes.fitness).cpu()], dim=1)
         self.recent_returns = returns[:, -settings.recent_episodes :].clone()
         if self.best is None or learner.on_policy or learner.steps - self.chosen_at >= settings.period:
             if self.best is not None:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from lit_qd import distributed
 from lit_qd.algorithms.results import Scored, may_be_noisy, policies_of
+from lit_qd.collection.collector import Plan
 from lit_qd.collection.episode_replay import EpisodeReplay
 from lit_qd.collection.episodes import Episodes, masked_mean, of_all_ranks, paths, usable_states
 from lit_qd.collection.rollout import Rollout
@@ -97,7 +98,10 @@ class Population(Algorithm):
         fuse = self.repays_compiling(self.members * learner.settings.episodes)
         self.play, self.play_greedy = Rollout(self.task, explorer, fuse=fuse), Rollout(self.task, actor, fuse=fuse)
         episodes, ranks = learner.settings.episodes, 1 if learner.on_policy else self.config.trainer.ranks
-        batch = self.members * math.ceil(episodes / ranks) * ranks * self.task.episode_length
+        # Rounding each member's episodes up to the ranks would make iterations fewer, and learning slower.
+        learner.plays_own_members = 1 < ranks <= self.members
+        episodes = episodes if learner.plays_own_members else math.ceil(episodes / ranks) * ranks
+        batch = self.members * episodes * self.task.episode_length
         kept = min(KEPT_STEPS, KEPT_FLOATS // (2 * self.task.state_size + self.task.actions.size))
         capacity = getattr(learner.settings, "buffer_size", max(batch, kept * self.keeps_episodes))
         if capacity < batch:
@@ -120,17 +124,26 @@ class Population(Algorithm):
         super().on_fit_start()
         self.guard = DivergenceGuard(self.learner)
 
+    def next_plan(self) -> Plan:
+        plan = super().next_plan()
+        if not self.learner.plays_own_members:
+            return plan
+        own = distributed.share(self.members)
+        return Plan(plan.weights[own], plan.episodes, None if plan.noise is None else plan.noise[:, own])
+
     def learn(self, episodes: Episodes, steps: int) -> Metrics:
-        self.replay.add(of_all_ranks(episodes) if self.replay.alike_on_all_ranks else episodes)
+        if self.task.has_goal:
+            self.goal_episodes += int(distributed.total(self.task.at_goal(episodes.state[:, :, -1]).sum()))
+        if self.replay.alike_on_all_ranks:
+            episodes = of_all_ranks(episodes, self.members)
+        self.replay.add(episodes)
         # Ranks update in step, so one whose episodes have all failed holds the others back too.
         all_have_episodes = bool(distributed.gather(episodes.fitness.isfinite().any().view(1)).all())
         metrics = self._guarded_update(episodes, steps) if all_have_episodes else {}
-        if self.task.has_goal:
-            self.goal_episodes += int(distributed.total(self.task.at_goal(episodes.state[:, :, -1]).sum()))
         with self.timed("evaluation"):
             played = self.played_alike(self.member_weights(), self.settings.evaluation_episodes)
             scores = self.evaluate(played)
-        returns = distributed.gather(episodes.fitness, dim=1)
+        returns = self.of_every_rank(episodes.fitness)
         return (
             scores
             | self.review(played, returns.nanmean(1))
@@ -142,6 +155,10 @@ class Population(Algorithm):
                 "evaluation_episodes": self.evaluation_episodes,
             }
         )
+
+    def of_every_rank(self, column: Tensor) -> Tensor:
+        """`[members, episodes, ...]`, of the episodes that `update` gets. Off policy, those are all ranks'."""
+        return column if self.replay.alike_on_all_ranks else distributed.gather(column, dim=1)
 
     def _guarded_update(self, episodes: Episodes, steps: int) -> Metrics:
         learner = self.learner

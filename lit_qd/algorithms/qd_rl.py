@@ -5,7 +5,6 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from lit_qd import distributed
 from lit_qd.algorithms.independent import Independent
 from lit_qd.collection.collector import Plan
 from lit_qd.collection.episodes import Episodes
@@ -73,9 +72,7 @@ class QdRl(Independent):
 
     def store(self, episodes: Episodes) -> None:
         """Adds the actors that played `episodes`. A full archive drops its most dominated entries."""
-        fitness, descriptor = (
-            distributed.gather(each, dim=1).cpu() for each in (episodes.fitness, episodes.descriptor)
-        )
+        fitness, descriptor = (self.of_every_rank(each).cpu() for each in (episodes.fitness, episodes.descriptor))
         returns, outcomes = finite_mean(fitness, fitness), finite_mean(descriptor, fitness)
         finite = returns.isfinite()
         self.actors = torch.cat([self.actors, self.learner.weights.detach().cpu()[finite]])

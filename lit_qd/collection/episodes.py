@@ -91,14 +91,15 @@ def padded(episodes: Episodes, time: int) -> Episodes:
     return cast(Episodes, longer)
 
 
-def of_all_ranks(episodes: Episodes) -> Episodes:
-    """Each policy's episodes from every rank."""
+def of_all_ranks(episodes: Episodes, policies: int) -> Episodes:
+    """Every rank's episodes of so many policies. Each rank has played them all, or its `share` of them."""
     if (ranks := distributed.world_size()) == 1:
         return episodes
     time = distributed.gather(episodes.length.new_tensor([episodes.action.shape[2]])).max()
-    policies, each = episodes.length.shape
-    joined = padded(episodes, int(time)).apply(partial(distributed.gather, dim=1), batch_size=[policies, each * ranks])
-    return cast(Episodes, joined)
+    episodes, (own, each) = padded(episodes, int(time)), episodes.length.shape
+    if own == policies:
+        return cast(Episodes, episodes.apply(partial(distributed.gather, dim=1), batch_size=[policies, each * ranks]))
+    return cast(Episodes, episodes.apply(partial(distributed.joined, count=policies), batch_size=[policies, each]))
 
 
 def usable_steps(episodes: Episodes) -> Tensor:

@@ -59,6 +59,8 @@ class Learner(Stateful):
         self.register_buffer("target_weights", None)
         self.regulariser: Regulariser | None = None
         self.credit: Credit | None = None
+        self.plays_own_members = False
+        """Whether each rank plays some of the members. Otherwise each plays some of every member's episodes."""
         self.updates = 0
         """Minibatch steps, summed over members."""
         self.steps = 0.0
@@ -71,8 +73,8 @@ class Learner(Stateful):
 
     @property
     def episodes(self) -> int:
-        """That this rank plays an iteration for each member."""
-        return distributed.each(self.settings.episodes)
+        """That this rank plays an iteration for each member that it plays."""
+        return self.settings.episodes if self.plays_own_members else distributed.each(self.settings.episodes)
 
     @property
     def rows(self) -> int:

@@ -42,12 +42,20 @@ class Adam(nn.Module):
         for buffer in self.state_dict().values():
             buffer.zero_()
 
+    @torch.no_grad()
+    def agree(self) -> None:
+        """After `local` steps, all ranks take the mean of their weights and moments."""
+        state = [*self.trained, *(buffer for buffer in self.buffers() if buffer.ndim)]
+        torch._foreach_copy_(state, distributed.means(state))
+
     def step(self, loss: Tensor) -> None:
         self.descend(torch.autograd.grad(loss, self.trained))
 
     @torch.no_grad()
     def descend(self, gradients: Iterable[Tensor]) -> None:
-        gradients = [(each if self.local else distributed.mean(each)).contiguous() for each in gradients]
+        gradients = [each.contiguous() for each in gradients]
+        if not self.local:
+            gradients = distributed.means(gradients)
         if self.max_norm is not None:
             norm = torch.cat([each.flatten(1) for each in gradients], dim=1).norm(dim=1, keepdim=True)
             scale = (self.max_norm / norm).clamp(max=1)

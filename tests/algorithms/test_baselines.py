@@ -19,6 +19,7 @@ def test_centred_ranks():
     assert_close(centred_ranks(torch.tensor([5, torch.nan, 1, 5, 9])), torch.tensor([0.125, -0.5, -0.25, 0.125, 0.5]))
 
 
+@pytest.mark.learning
 def test_es_climbs_with_mirrored_samples():
     module = fit("algorithm=es", *MAZE, "task.walls=[]", "budget.iterations=40")
     assert module.metrics["sample_return_mean"] > -16  # standing still scores -43
@@ -26,6 +27,7 @@ def test_es_climbs_with_mirrored_samples():
     assert_close(samples[:16] + samples[16:], 2 * module.agents[0].detach().expand(16, -1))
 
 
+@pytest.mark.learning
 def test_nsra_es_turns_to_novelty_when_stuck_and_covers_more_than_es(tmp_path):
     common = (*MAZE, "algorithm.sigma=0.05", "algorithm.learning_rate=0.01", "budget.iterations=150")
     adaptive = fit("algorithm=nsra_es", *common, "algorithm.patience=3", "algorithm.weight_step=0.2", out=tmp_path)
@@ -46,6 +48,7 @@ def test_novelty_es_pays_for_its_agents_own_episodes():
     assert fit(*TINY["ns_es"], "budget.iterations=3").metrics["evaluations"] == 5 + 3 * (16 + 1)
 
 
+@pytest.mark.learning
 def test_diayns_skills_end_further_apart_than_with_its_reward_off():
     def spread(scale):
         module = fit(

@@ -1,3 +1,4 @@
+import pytest
 import torch
 from torch.testing import assert_close
 
@@ -27,6 +28,7 @@ def test_a_reward_fades_as_its_episode_misses():
     assert_close(rewards(), whole / torch.e)
 
 
+@pytest.mark.learning
 def test_the_actor_learns_to_reach_what_is_asked():
     def miss(steps):
         field = ("task.walls=[]", "task.episode_length=8", "algorithm.hidden=[32]", "algorithm.batch_size=128")

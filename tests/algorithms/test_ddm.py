@@ -50,12 +50,14 @@ def sides(module):
 
 
 @pytest.mark.parametrize("unit", [1, 1000])
+@pytest.mark.learning
 def test_it_finds_the_further_pad_in_any_unit_where_the_control_does_not(unit):
     overrides = (f"task.kwargs={{unit: {unit}}}", "budget.iterations=80")
     assert sides(on("Pads", *overrides)) == {-1, 1}
     assert sum(sides(on("Pads", *overrides, "algorithm=independent", f"seed={n}")) == {1} for n in range(3)) >= 2
 
 
+@pytest.mark.learning
 def test_the_encoder_learns_that_the_place_matters_and_the_colour_does_not():
     learned, off, told = (
         on("Pads", "budget.iterations=25", own).policies().extras["observation_weights"].tolist()
@@ -66,6 +68,7 @@ def test_the_encoder_learns_that_the_place_matters_and_the_colour_does_not():
     assert told == [0, 1, 0]
 
 
+@pytest.mark.learning
 def test_a_late_reward_goes_to_the_steps_that_earned_it():
     module = on("Slope", "task.reward_delay=12", "budget.iterations=30")
     steps = module.replay.sample(500)
@@ -83,6 +86,7 @@ def test_an_off_policy_learner_trains_on_the_credit(target_steps):
     assert torch.allclose(windows.transitions.reward, 2 * 12 * windows.share)
 
 
+@pytest.mark.learning
 def test_a_lead_is_a_good_episode_unlike_the_held_way_and_a_member_can_follow_it():
     module = on("Pads", "budget.iterations=3", "algorithm.beta=0", "learner.episodes=30")
     replay, learner, features = module.replay, module.learner, module.features

@@ -39,6 +39,7 @@ def over_seeds(measure, *arguments, **options):
 
 
 @every_learner
+@pytest.mark.learning
 def test_ddm_spreads_the_members(learner):
     def log_det(beta):
         return over_seeds(lambda module: module.metrics["log_det_s"], "ddm", learner, f"algorithm.beta={beta}")
@@ -47,6 +48,7 @@ def test_ddm_spreads_the_members(learner):
 
 
 @every_learner
+@pytest.mark.learning
 def test_dvd_raises_its_kernels_determinant(learner):
     on, off = (
         train(member_module("dvd", learner, f"algorithm.weights=[{weight}]", iterations=6)) for weight in (0.99, 0)
@@ -66,6 +68,7 @@ def test_dvds_bandit_counts_every_outcome_and_slowly_forgets():
 
 
 @every_learner
+@pytest.mark.learning
 def test_p3s_draws_the_members_together(learner):
     def distance_from_the_best(weight, seed):
         overrides = ("algorithm.min_distance=1e-6", "algorithm.period=1e6", f"algorithm.initial_weight={weight}")
@@ -86,6 +89,7 @@ def test_p3s_weight_rule():
 
 
 @every_learner
+@pytest.mark.learning
 def test_qd_rl_reaches_more_varied_outcomes(learner):
     def spread(weight):
         return over_seeds(

@@ -69,6 +69,7 @@ def test_no_imagined_score_enters_the_real_archive():
     assert_close(module.play(elites["genotype"]).fitness[:, 0], elites["fitness"], atol=1e-3, rtol=1e-4)
 
 
+@pytest.mark.learning
 def test_imagination_beats_plain_map_elites():
     plain = fit("algorithm=map_elites", *SMALL, "budget.iterations=8").metrics
     screened = fit("algorithm=da_qd", *SMALL, SURROGATE, "budget.iterations=8").metrics
@@ -76,6 +77,7 @@ def test_imagination_beats_plain_map_elites():
     assert screened["qd_score"] > 1.15 * plain["qd_score"]
 
 
+@pytest.mark.learning
 def test_a_misleading_model_loses_its_share_of_the_batch():
     module = module_for("algorithm=da_qd", *SMALL, "algorithm.surrogate.max_steps=0", "budget.iterations=12")
     # Whatever the model promises, what it sends is worthless.
@@ -84,6 +86,7 @@ def test_a_misleading_model_loses_its_share_of_the_batch():
     assert train(module).metrics["children_imagined"] <= 0.1 * 64
 
 
+@pytest.mark.learning
 def test_gradient_children_beat_their_parents_more_often_than_with_an_untrained_critic():
     def share_improved(steps):
         critic = f"algorithm.critic={{steps: {steps}, discount: 0.9, batch_size: 128}}"
@@ -198,6 +201,7 @@ def test_trains_without_a_compiler(tmp_path):
     assert "Running without torch.compile" in result.stderr
 
 
+@pytest.mark.learning
 def test_imagination_foretells_a_walkers_foot_contacts():
     def error(steps):
         return fit(

@@ -57,6 +57,7 @@ def test_eq_5_equals_torchs_attention():
     assert_close(encoder(tokens, torch.ones(4, 6, dtype=torch.bool)), expected)
 
 
+@pytest.mark.learning
 def test_separates_members_whose_episodes_differ_only_in_order():
     orders = torch.stack([torch.arange(8), torch.arange(8).flip(0), torch.arange(8).roll(4)])
     steps, mask = torch.randn(8, 4), torch.ones(3, 8, 8, dtype=torch.bool)

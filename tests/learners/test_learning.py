@@ -8,6 +8,7 @@ from tests.toy_tasks import BlindCorridor
 
 
 @pytest.mark.parametrize(("limit", "ending", "value"), [(5, 99, 5.0), (5, 1, 1.0), (1, 1, 1.0)])
+@pytest.mark.learning
 def test_a_time_limit_has_a_future_and_an_ending_has_none(limit, ending, value):
     """Reward 1 and discount 0.8."""
     module = fit(
@@ -55,6 +56,7 @@ FAST = ("learner.learning_rate=3e-3", "learner.updates_per_step=1", "learner.tau
         ),
     ],
 )
+@pytest.mark.learning
 def test_every_member_learns(name, overrides, good):
     """Standing still in the open field scores -34.5, and the best possible is about -13."""
     module = fit(*TINY[f"independent_{name}"], "algorithm.members=3", *overrides)

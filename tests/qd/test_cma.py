@@ -26,6 +26,7 @@ def test_thresholds_equal_pyribs(seed, rate):
     assert_close(ours.value, expected)
 
 
+@pytest.mark.learning
 def test_it_learns_each_axis_scale_and_says_when_it_has_converged():
     strategies, scales = DiagonalCma(3, size=10, population=16, sigma=0.5), torch.logspace(0, 2, 10)
     strategies.start(torch.ones(3, dtype=torch.bool), torch.zeros(3, 10))
@@ -40,6 +41,7 @@ def test_it_learns_each_axis_scale_and_says_when_it_has_converged():
     assert_close(strategies.mean, torch.ones(3, 10), atol=1e-3, rtol=0)
 
 
+@pytest.mark.learning
 def test_ranking_by_thresholds_covers_more_than_ranking_by_fitness():
     def coverage(rate):
         sizes = ("algorithm.batch_size=64", "algorithm.sigma=0.05", "archive.shape=[20,20]", "task.walls=[]")

@@ -91,6 +91,7 @@ def test_every_archive_algorithm_replays_within_its_budget(name):
     assert 0 < metrics["replays"] <= 0.4 * metrics["evaluations"] < 0.4 * 180
 
 
+@pytest.mark.learning
 def test_replays_make_the_archives_claims_truer():
     def error(*overrides):
         run = ("algorithm=map_elites", "task=point_maze", "task.random_start=true", "task.episode_length=40")

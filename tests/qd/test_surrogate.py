@@ -25,6 +25,7 @@ def open_field():
 
 
 @pytest.mark.parametrize("loss", ["l1", "mse", "nll"])
+@pytest.mark.learning
 def test_learns_the_dynamics(open_field, loss):
     task, replay = open_field
     surrogate = Surrogate(

@@ -24,6 +24,7 @@ def misses(module, gradient):
 
 
 @pytest.mark.parametrize("task", [FIELD, (*WALK, "task.episode_length=12")], ids=["own reward", "learned reward"])
+@pytest.mark.learning
 def test_its_children_go_where_they_are_sent(task):
     actor = (
         "algorithm.actor={count: 2, steps: 70, rollout_steps: 4, batch_size: 32, learning_rate: 0.005, discount: 0.5}"
@@ -51,6 +52,7 @@ class Bait(gymnasium.Env):
 gymnasium.register("Bait-v0", Bait, max_episode_steps=20)
 
 
+@pytest.mark.learning
 def test_the_critic_sees_past_the_rollouts():
     def fitness(critic_steps):
         task = ("task=gymnasium", "task.id=Bait-v0", "task.descriptor={info: [place], reduce: mean, bounds: [[-1, 1]]}")
@@ -68,6 +70,7 @@ def test_lambda_returns_of_a_true_value_are_that_value():
     assert_close(_lambda_returns(torch.ones(3, 2), value, discount), torch.tensor([[5, 1.8], [5, 1], [5, 1]]))
 
 
+@pytest.mark.learning
 def test_a_gradient_that_adds_nothing_loses_its_share_and_its_training():
     module = module_for(*SMALL, MODEL, *FIELD, "algorithm.actor={steps: 10, rollout_steps: 1}", "budget.iterations=2")
     gradient = part(train(module), SurrogateGradient)
@@ -90,6 +93,7 @@ def test_a_surrogate_that_diverges_harms_nothing(rate):
     assert (module.metrics["failed_episodes"], module.metrics["dropped"]) == (0, 0)
 
 
+@pytest.mark.learning
 def test_imagined_contacts_stay_in_bounds_and_beat_a_constant_guess():
     walker = ("task=gymnasium", "task.id=Hopper-v5", "task.episode_length=25", "archive.replays=0")
     contact = f"task.descriptor={{function: {__name__}.low, reduce: mean, bounds: [[0, 1]]}}"

@@ -58,6 +58,7 @@ def test_walls_are_for_a_final_place(task, columns):
     assert (walls and walls.columns.tolist()) == columns
 
 
+@pytest.mark.learning
 def test_fewer_imagined_episodes_pass_through_the_mazes_wall():
     module = fit(
         *("algorithm=da_qd", "task=point_maze", "task.episode_length=40", "budget.iterations=12"),

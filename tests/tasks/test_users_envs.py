@@ -124,6 +124,7 @@ def switches(binary):
 
 
 @pytest.mark.parametrize(("learner", "binary"), [("ppo", False), ("dqn", True)])
+@pytest.mark.learning
 def test_several_choices_at_once_are_learned(learner, binary):
     keys = (f"learner={learner}", "learner.hidden=[32]", "learner.episodes=16", "learner.batch_size=40")
     keys += ("learner.learning_rate=0.01", "learner.discount=0", "algorithm=independent", "algorithm.members=1")

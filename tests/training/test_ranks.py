@@ -41,6 +41,8 @@ CONFIGS = TINY | {
     name: VARIANTS[name]
     for name in ("noisy_archive", "replays", "ddm_late", "ddm_td3_restarts", "qd_rl_full", "gymnasium")
 }
+CONFIGS["one_episode"] = (*(each for each in TINY["p3s_td3"] if "learner.episodes" not in each), "learner.episodes=1")
+CONFIGS["one_member"] = (*TINY["independent_td3"], "algorithm.members=1")
 TWO = (*PLAIN, "trainer.devices=2")
 ENDLESS = (*TINY["pga_me"], *TWO, "budget.iterations=1e6")
 LOCAL_METRICS = ("seconds", "value_loss", "discriminator_loss", "dvd_determinant")
@@ -103,6 +105,12 @@ def test_two_ranks_take_as_many_updates_a_step_as_one(name, root):
     alone = train(module_for(*CONFIGS[name], "budget.iterations=3")).metrics
     both = RunFolder(root / name / "whole").summary()
     assert both["updates"] / both["env_steps"] == pytest.approx(alone["updates"] / alone["env_steps"], rel=0.25)
+
+
+@pytest.mark.parametrize("name", ["one_episode", "one_member", "diayn"])
+def test_off_policy_an_iteration_has_the_same_episodes_on_two_ranks_as_on_one(name, root):
+    alone = train(module_for(*CONFIGS[name], "budget.iterations=3"))
+    assert RunFolder(root / name / "whole").summary()["evaluations"] == alone.counters.evaluations
 
 
 @pytest.mark.parametrize(
