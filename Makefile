@@ -8,7 +8,7 @@ test: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist loadfile
 
 demo: $(INSTALLED)
-	$(BIN)/lit-qd fit --config gda_qd_point_maze budget.evaluations=5000
+	$(BIN)/lit-qd fit --config gda_qd_point_maze budget.evaluations=2560
 	$(BIN)/lit-qd fit --config ddm_ppo_point_walls budget.iterations=600
 	@echo "Open the report.html of each run above; its pictures are in plots/ beside it."
 

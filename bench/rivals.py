@@ -24,6 +24,7 @@ TD3 = "learner=td3 task=half_cheetah algorithm.evaluation_episodes=1 budget.iter
 PPO = "learner=ppo learner.episodes=2 learner.batch_size=64 learner.epochs=10 learner.learning_rate=3e-4"
 DQN = "learner=dqn learner.hidden=[64,64] learner.batch_size=32 learner.updates_per_step=0.25 learner.target_steps=1"
 RUNNING = 4500
+LONGER = ("budget.env_steps=1e6", "horizon.env_steps=500_000")  # with the preset's own schedules
 
 
 class Work(NamedTuple):
@@ -112,7 +113,7 @@ def wait_for_five_cheetahs(pythons, runs):
         def check(trainer, module, *_):
             trainer.should_stop = bool((best.clamp_(min=module.evaluation["fitness"]) >= RUNNING).all())
 
-        overrides = ("algorithm=independent", CPU, "budget.env_steps=1.5e6", "archive.replays=0", f"seed={seed}")
+        overrides = ("algorithm=independent", CPU, *LONGER, "archive.replays=0", f"seed={seed}")
         module = lit_qd.build(lit_qd.configure("ddm_td3_half_cheetah", *overrides))
         module.callbacks.append(LambdaCallback(on_train_batch_end=check))
         make_trainer(module.config.trainer).fit(module)

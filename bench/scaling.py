@@ -5,13 +5,14 @@ from functools import partial
 from timing import CPU, timed_fit
 
 SKIP = 1
-BATCHES = "task=point_walls algorithm.batch_size=256 budget.iterations=4"
+BATCH = "task=point_walls algorithm.batch_size=256"
+BATCHES = f"{BATCH} budget.iterations=4"
 NOISY = "task=point_maze task.random_start=true task.episode_length=50"
 MEMBERS = "task=point_maze task.episode_length=25 budget.iterations=4"
 OFF_POLICY = f"{MEMBERS} learner.random_steps=0 learner.updates_per_step=0.25"
 DQN = "learner=dqn task=gymnasium task.id=MountainCar-v0 task.episode_length=25 budget.iterations=4"
 
-ARCHIVES = ("map_elites", "cma_mae", "pga_me", "dcrl_me", "da_qd", "gda_qd", "es", "ns_es", "nsr_es", "nsra_es")
+ARCHIVES = ("map_elites", "cma_mae", "pga_me", "da_qd", "gda_qd", "es", "ns_es", "nsr_es", "nsra_es")
 
 BY_BATCH = {
     "batch": "algorithm.batch_size=2560",
@@ -22,6 +23,7 @@ BY_MEMBERS = {"members": "algorithm.members=50", "length": "task.episode_length=
 
 SETUPS = {
     **{name: (f"algorithm={name} {BATCHES}", BY_BATCH) for name in ARCHIVES},
+    "dcrl_me": (f"algorithm=dcrl_me {BATCH} budget.iterations=2", BY_BATCH),
     "map_elites_replays": (f"algorithm=map_elites {BATCHES} {NOISY}", BY_BATCH),
     "map_elites_compiled": (f"algorithm=map_elites {BATCHES} compile=true", BY_BATCH),
     **{

@@ -20,7 +20,14 @@ ROOMY = {
         "learner.reward_scale=0.1",
     ),
     "ppo": ("learner.episodes=12", "learner.batch_size=120"),
-    "dqn": ("learner.episodes=6", "learner.tau=0.1", "task.episode_length=10", "learner.updates_per_step=0.3"),
+    "dqn": (
+        "learner.episodes=6",
+        "learner.tau=0.1",
+        "learner.updates_per_step=0.3",
+        "task.episode_length=10",
+        # With a goal out of reach, the control's members would wander apart as well.
+        "task.map=[FFFFF,FFFFF,FFSGF,FFFFF,FFFFF]",
+    ),
 }
 
 
@@ -72,7 +79,7 @@ def test_dvds_bandit_counts_every_outcome_and_slowly_forgets():
 def test_p3s_draws_the_members_together(learner):
     def distance_from_the_best(weight, seed):
         overrides = ("algorithm.min_distance=1e-6", "algorithm.period=1e6", f"algorithm.initial_weight={weight}")
-        module = member_module("p3s", learner, *overrides, f"seed={seed}", iterations=10)
+        module = member_module("p3s", learner, *overrides, f"seed={seed}", iterations=20)
         module.learner.adopt(module.learner.weights.detach() + 0.2 * torch.randn_like(module.learner.weights))
         observation = train(module).learner.inputs(module.replay.sample(module.members, 200).state)
         assert module.pull[module.best] == 0

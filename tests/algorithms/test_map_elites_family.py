@@ -88,17 +88,18 @@ def test_a_misleading_model_loses_its_share_of_the_batch():
 
 @pytest.mark.learning
 def test_gradient_children_beat_their_parents_more_often_than_with_an_untrained_critic():
-    def share_improved(steps):
-        critic = f"algorithm.critic={{steps: {steps}, discount: 0.9, batch_size: 128}}"
-        module = fit("algorithm=pga_me", *SMALL, critic, "algorithm.p_mutation=1", "budget.iterations=4")
-        parents = module.archive.sample(100).genotype
-        return (
-            (module.play(part(module, CriticGradient).improve(parents)).fitness > module.play(parents).fitness)
-            .float()
-            .mean()
-        )
+    """An untrained critic points one way, which may be right for one goal, but not for the opposite one too."""
 
-    assert share_improved(steps=150) > max(0.7, share_improved(steps=0) + 0.2)
+    def share_improved(steps, side):
+        critic = f"algorithm.critic={{steps: {steps}, discount: 0.9, batch_size: 128, child_steps: 5}}"
+        field = ("task.walls=[]", "task.episode_length=8", f"task.goal=[{0.9 * side},-0.85]")
+        module = fit("algorithm=pga_me", *SMALL, *field, critic, "algorithm.p_mutation=1", "budget.iterations=4")
+        parents = module.archive.sample(100).genotype
+        children = part(module, CriticGradient).improve(parents)
+        return (module.play(children).fitness > module.play(parents).fitness).float().mean()
+
+    trained, untrained = (min(share_improved(steps, side) for side in (-1, 1)) for steps in (150, 0))
+    assert trained > max(0.7, untrained + 0.2)
 
 
 def test_gradient_children_do_not_depend_on_how_they_are_shared_among_threads(monkeypatch):

@@ -28,10 +28,14 @@ FAST = ("learner.learning_rate=3e-3", "learner.updates_per_step=1", "learner.tau
 @pytest.mark.parametrize(
     ("name", "overrides", "good"),
     [
-        ("td3", (*OPEN_FIELD, *FAST, "standardise_observations=false"), -18),
+        ("td3", (*OPEN_FIELD, *FAST, "standardise_observations=false", "budget.iterations=35"), -18),
         # With a fixed start, the first episodes give a poor centre and scale, and learning is slower.
         ("td3", (*OPEN_FIELD, *FAST), -28),
-        ("sac", (*OPEN_FIELD, *FAST, "learner.initial_alpha=0.05", "budget.iterations=30"), -18),
+        (
+            "sac",
+            (*OPEN_FIELD, *FAST, "learner.initial_alpha=0.05", "learner.hidden=[32,32]", "budget.iterations=70"),
+            -18,
+        ),
         ("ppo", (*OPEN_FIELD, "learner.episodes=8", "learner.learning_rate=3e-3", "budget.iterations=25"), -18),
         (
             "ppo",
@@ -50,7 +54,8 @@ FAST = ("learner.learning_rate=3e-3", "learner.updates_per_step=1", "learner.tau
                 "learner.learning_rate=3e-3",
                 "learner.updates_per_step=0.2",
                 "learner.tau=0.1",
-                "budget.iterations=30",
+                "learner.epsilon_share=0.6",
+                "budget.iterations=45",
             ),
             0.9,
         ),
