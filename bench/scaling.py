@@ -28,7 +28,7 @@ SETUPS = {
     "map_elites_compiled": (f"algorithm=map_elites {BATCHES} compile=true", BY_BATCH),
     **{
         f"{name}_ppo": (f"algorithm={name} learner=ppo {MEMBERS}", BY_MEMBERS)
-        for name in ("independent", "ddm", "dvd", "p3s", "qd_rl")
+        for name in ("independent", "ddm", "ddm_published", "dvd", "p3s", "qd_rl")
     },
     "ddm_ppo_memory": (f"algorithm=ddm learner=ppo {MEMBERS} task.memory=true", BY_MEMBERS),
     "ddm_td3": (f"algorithm=ddm learner=td3 {OFF_POLICY}", BY_MEMBERS),

@@ -42,12 +42,6 @@ class Adam(nn.Module):
         for buffer in self.state_dict().values():
             buffer.zero_()
 
-    @torch.no_grad()
-    def agree(self) -> None:
-        """After `local` steps, all ranks take the mean of their weights and moments."""
-        state = [*self.trained, *(buffer for buffer in self.buffers() if buffer.ndim)]
-        torch._foreach_copy_(state, distributed.means(state))
-
     def step(self, loss: Tensor) -> None:
         self.descend(torch.autograd.grad(loss, self.trained))
 

@@ -56,9 +56,8 @@ class Surrogate(nn.Module):
         self.target_moments = Standardiser(task.state_size)
         self.mlp = StackedMLP((inputs + self.scales.numel(), *settings.hidden, outputs))
         self.weights = nn.Parameter(self.mlp.initial(settings.members))
-        # A step takes less time than ranks would need to average its gradient.
-        self.optimiser = Adam([self.weights], settings.learning_rate, local=True)
-        self._graphed_update = Graphed(self._update)
+        self.optimiser = Adam([self.weights], settings.learning_rate)
+        self._graphed_update = Graphed(self._update, collective=True)
 
     def forward(self, state: Tensor, action: Tensor) -> Tensor:
         """The next state, `[rows, state_size]`. Member m takes the m-th equal block of rows, and only that."""
@@ -88,7 +87,6 @@ class Surrogate(nn.Module):
             features, targets = self._examples(self._jolted(draw(steps * distributed.each(settings.batch_size))))
             for batch in zip(features.chunk(steps, 1), targets.chunk(steps, 1), strict=True):
                 self._graphed_update(*batch)
-            self.optimiser.agree()
             step += steps
             if settings.patience:
                 loss = self._validate(*validation)
